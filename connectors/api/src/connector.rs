@@ -1,0 +1,131 @@
+//! The two traits that a source implements.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use lakegate_types::{Result, bail, error};
+use object_store::ObjectStore;
+use object_store::path::Path;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+
+use crate::{ColumnInfo, Expr, FileScan, Properties, Statistics, Support, TableVersion};
+
+/// Batches of some thousands of rows, in [`lakegate_types::arrow_form`]. The stream reads ahead only a little, and
+/// dropping it stops the work, at the source too.
+pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
+
+/// Makes a catalog's connector from its properties, taking each that it understands. It contacts nothing, so a
+/// source that is down at start-up works as soon as it is back.
+pub type ConnectorFactory = fn(&ConnectorContext, &mut Properties) -> Result<Arc<dyn Connector>>;
+
+#[derive(Debug, Clone)]
+pub struct ConnectorContext {
+    pub catalog: String,
+    /// The catalog's `connector.name`.
+    pub connector_name: String,
+    /// Where to spawn tasks that drive sockets. Methods are called on the query runtime, whose threads may be busy.
+    pub io: Handle,
+}
+
+/// One catalog. Names are in lower case, both ways; the connector maps them to the source's own.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// Without `information_schema`, which the engine adds.
+    async fn schemas(&self) -> Result<Vec<String>>;
+
+    /// Empty if there is no such schema.
+    async fn tables(&self, schema: &str) -> Result<Vec<TableListing>>;
+
+    /// The table as it is now, or at `version`, which a source without versions refuses.
+    async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>>;
+
+    /// Answers one of the splits in [`Splits::Remote`], with the request's columns.
+    fn read(&self, _split: &RemoteSplit) -> Result<BatchStream> {
+        bail!(GenericInternalError, "This connector has no remote splits")
+    }
+
+    /// Where to read the file of one of the splits in [`Splits::Files`].
+    fn locate(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        bail!(GenericInternalError, "This connector has no files, such as {location}")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TableListing {
+    pub name: String,
+    pub kind: TableKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TableKind {
+    Table,
+    /// A view that is stored as Trino SQL. A remote database's own views count as tables, as they do in Trino.
+    View,
+}
+
+/// A table, pinned for one statement.
+///
+/// Filters are deterministic conjuncts that name columns by [`crate::ColumnId::at`]. Their constants are folded, a
+/// comparison's literal is on the right, `BETWEEN` is two comparisons, and a column is rid of its cast where that
+/// keeps the meaning. [`crate::Domain::of`] reads most of them.
+#[async_trait]
+pub trait Table: Send + Sync {
+    fn columns(&self) -> &[ColumnInfo];
+
+    fn comment(&self) -> Option<&str> {
+        None
+    }
+
+    /// Asked only for statements that join.
+    async fn statistics(&self) -> Result<Statistics> {
+        Ok(Statistics::default())
+    }
+
+    /// An error fails the query: it is for a filter that only this source could evaluate, and cannot.
+    fn support(&self, _filter: &Expr) -> Result<Support> {
+        Ok(Support::None)
+    }
+
+    /// Lines for `EXPLAIN` that say what the source will be asked, such as the remote query. No secrets.
+    fn describe(&self, _request: &ScanRequest) -> Vec<String> {
+        Vec::new()
+    }
+
+    async fn splits(&self, request: &ScanRequest) -> Result<Splits>;
+}
+
+#[derive(Debug, Clone)]
+pub struct ScanRequest {
+    /// Positions in the table, without repeats. With none, batches still have their row counts.
+    pub columns: Vec<usize>,
+    /// Only those that the table supports. An exact one may test columns that are not requested.
+    pub filters: Vec<Expr>,
+    /// Each split may stop after this many rows. Set only when the engine drops no row afterwards.
+    pub limit: Option<u64>,
+    /// How many splits the engine reads at once.
+    pub parallelism: usize,
+}
+
+pub enum Splits {
+    /// Files for the shared scan, which checks each filter that is not exact.
+    Files(FileScan),
+    Remote(Vec<RemoteSplit>),
+}
+
+/// A request that [`Connector::read`] answers. It is plain data, so that any node can run it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RemoteSplit(String);
+
+impl RemoteSplit {
+    pub fn new(request: &impl Serialize) -> Result<Self> {
+        serde_json::to_string(request).map(Self).map_err(|cause| error!(GenericInternalError, "Bad split: {cause}"))
+    }
+
+    pub fn request<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.0).map_err(|cause| error!(GenericInternalError, "Bad split: {cause}"))
+    }
+}

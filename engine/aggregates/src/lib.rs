@@ -1,0 +1,1 @@
+//! Trino's aggregate and window functions.

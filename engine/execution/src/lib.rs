@@ -1,0 +1,1 @@
+//! Lowers the typed plan to DataFusion operators and runs it.

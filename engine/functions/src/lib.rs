@@ -1,0 +1,1 @@
+//! Trino's scalar functions, operators and casts, as vectorized kernels.

@@ -1,0 +1,1 @@
+//! The one Parquet scan that serves every lake format.

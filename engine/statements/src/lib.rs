@@ -1,0 +1,1 @@
+//! Runs statements: catalogs, sessions and the system tables.

@@ -1,0 +1,1 @@
+//! Name and type analysis, from syntax tree to typed plan.

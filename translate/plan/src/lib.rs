@@ -1,0 +1,28 @@
+//! The Trino-typed plan and its expressions.
+
+mod column;
+mod domain;
+pub mod explain;
+mod expr;
+mod functions;
+mod metadata;
+pub mod names;
+mod plan;
+mod traverse;
+
+pub use column::{Column, ColumnId, ColumnIds};
+pub use domain::{Domain, Range};
+pub use expr::{Comparison, Expr, Op, Subquery, SubqueryKind};
+pub use functions::{Argument, Environment, FunctionKind, Functions, LambdaBody, Resolved};
+pub use metadata::{
+    ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion,
+};
+pub use plan::{
+    AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, Plan, Scan, ScanFilter, SetOperator, SortKey,
+    UnnestInput, WindowCall,
+};
+
+/// Runs `recurse` with room on the stack. Wrap each level of a recursion whose depth the user's text decides.
+pub fn with_stack<T>(recurse: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, recurse)
+}

@@ -1,0 +1,95 @@
+//! What analysis and rewriting ask about tables.
+
+use std::fmt;
+use std::sync::Arc;
+
+use lakegate_types::{Result, Type, Value};
+
+use crate::Expr;
+
+/// All parts are in lower case.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct TableName {
+    pub catalog: String,
+    pub schema: String,
+    pub table: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.catalog, self.schema, self.table)
+    }
+}
+
+/// `FOR VERSION AS OF` or `FOR TIMESTAMP AS OF`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum TableVersion {
+    Number(i64),
+    Name(String),
+    /// Microseconds since 1970.
+    Instant(i64),
+}
+
+/// Identifies a table, at one version, within one statement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TableId(pub usize);
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct TableInfo {
+    pub id: TableId,
+    pub name: TableName,
+    pub columns: Vec<ColumnInfo>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ColumnInfo {
+    /// In lower case.
+    pub name: String,
+    pub ty: Type,
+    pub nullable: bool,
+    /// Left out of `*` and of listings.
+    pub hidden: bool,
+    pub comment: Option<String>,
+}
+
+impl ColumnInfo {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty, nullable: true, hidden: false, comment: None }
+    }
+}
+
+/// How much of a filter a source applies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Support {
+    Exact,
+    /// It drops only rows that fail, but maybe not all of them, so the engine checks again.
+    Superset,
+    None,
+}
+
+/// Estimates, for choosing between plans. No answer may depend on them.
+#[derive(Debug, Clone, Default)]
+pub struct Statistics {
+    pub rows: Option<f64>,
+    /// By position in the table; may be shorter than the table is wide.
+    pub columns: Vec<ColumnStatistics>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ColumnStatistics {
+    pub distinct: Option<f64>,
+    pub null_fraction: Option<f64>,
+    /// The least and the greatest value.
+    pub bounds: Option<(Value, Value)>,
+}
+
+/// The catalogs, as one statement sees them. Calls may block.
+pub trait Metadata {
+    /// Fails with `CATALOG_NOT_FOUND`, `SCHEMA_NOT_FOUND` or `TABLE_NOT_FOUND`. Asking twice gives the same table.
+    fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Arc<TableInfo>>;
+
+    /// `filter` names columns by [`crate::ColumnId::at`]. An error means that the filter is invalid for the source.
+    fn support(&self, table: TableId, filter: &Expr) -> Result<Support>;
+
+    fn statistics(&self, table: TableId) -> Result<Arc<Statistics>>;
+}

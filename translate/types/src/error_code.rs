@@ -1,0 +1,188 @@
+//! Trino's error names and numbers.
+
+/// Whose fault an error is, as the protocol's `errorType` reports it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    User,
+    Internal,
+    InsufficientResources,
+    External,
+}
+
+impl ErrorKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "USER_ERROR",
+            Self::Internal => "INTERNAL_ERROR",
+            Self::InsufficientResources => "INSUFFICIENT_RESOURCES",
+            Self::External => "EXTERNAL",
+        }
+    }
+}
+
+macro_rules! error_codes {
+    ($($variant:ident = ($name:literal, $number:literal, $kind:ident),)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum ErrorCode {
+            $($variant,)*
+        }
+
+        impl ErrorCode {
+            fn entry(self) -> (&'static str, u32, ErrorKind) {
+                match self {
+                    $(Self::$variant => ($name, $number, ErrorKind::$kind),)*
+                }
+            }
+        }
+    };
+}
+
+impl ErrorCode {
+    pub fn name(self) -> &'static str {
+        self.entry().0
+    }
+
+    pub fn number(self) -> u32 {
+        self.entry().1
+    }
+
+    pub fn kind(self) -> ErrorKind {
+        self.entry().2
+    }
+}
+
+error_codes! {
+    GenericUserError = ("GENERIC_USER_ERROR", 0, User),
+    SyntaxError = ("SYNTAX_ERROR", 1, User),
+    AbandonedQuery = ("ABANDONED_QUERY", 2, User),
+    UserCanceled = ("USER_CANCELED", 3, User),
+    PermissionDenied = ("PERMISSION_DENIED", 4, User),
+    NotFound = ("NOT_FOUND", 5, User),
+    FunctionNotFound = ("FUNCTION_NOT_FOUND", 6, User),
+    InvalidFunctionArgument = ("INVALID_FUNCTION_ARGUMENT", 7, User),
+    DivisionByZero = ("DIVISION_BY_ZERO", 8, User),
+    InvalidCastArgument = ("INVALID_CAST_ARGUMENT", 9, User),
+    OperatorNotFound = ("OPERATOR_NOT_FOUND", 10, User),
+    InvalidView = ("INVALID_VIEW", 11, User),
+    AlreadyExists = ("ALREADY_EXISTS", 12, User),
+    NotSupported = ("NOT_SUPPORTED", 13, User),
+    InvalidSessionProperty = ("INVALID_SESSION_PROPERTY", 14, User),
+    InvalidWindowFrame = ("INVALID_WINDOW_FRAME", 15, User),
+    ConstraintViolation = ("CONSTRAINT_VIOLATION", 16, User),
+    TransactionConflict = ("TRANSACTION_CONFLICT", 17, User),
+    InvalidTableProperty = ("INVALID_TABLE_PROPERTY", 18, User),
+    NumericValueOutOfRange = ("NUMERIC_VALUE_OUT_OF_RANGE", 19, User),
+    UnknownTransaction = ("UNKNOWN_TRANSACTION", 20, User),
+    NotInTransaction = ("NOT_IN_TRANSACTION", 21, User),
+    TransactionAlreadyAborted = ("TRANSACTION_ALREADY_ABORTED", 22, User),
+    ReadOnlyViolation = ("READ_ONLY_VIOLATION", 23, User),
+    MultiCatalogWriteConflict = ("MULTI_CATALOG_WRITE_CONFLICT", 24, User),
+    AutocommitWriteConflict = ("AUTOCOMMIT_WRITE_CONFLICT", 25, User),
+    UnsupportedIsolationLevel = ("UNSUPPORTED_ISOLATION_LEVEL", 26, User),
+    IncompatibleClient = ("INCOMPATIBLE_CLIENT", 27, User),
+    SubqueryMultipleRows = ("SUBQUERY_MULTIPLE_ROWS", 28, User),
+    ProcedureNotFound = ("PROCEDURE_NOT_FOUND", 29, User),
+    InvalidProcedureArgument = ("INVALID_PROCEDURE_ARGUMENT", 30, User),
+    QueryRejected = ("QUERY_REJECTED", 31, User),
+    AmbiguousFunctionCall = ("AMBIGUOUS_FUNCTION_CALL", 32, User),
+    InvalidSchemaProperty = ("INVALID_SCHEMA_PROPERTY", 33, User),
+    SchemaNotEmpty = ("SCHEMA_NOT_EMPTY", 34, User),
+    QueryTextTooLarge = ("QUERY_TEXT_TOO_LARGE", 35, User),
+    UnsupportedSubquery = ("UNSUPPORTED_SUBQUERY", 36, User),
+    ExceededFunctionMemoryLimit = ("EXCEEDED_FUNCTION_MEMORY_LIMIT", 37, User),
+    AdministrativelyKilled = ("ADMINISTRATIVELY_KILLED", 38, User),
+    InvalidColumnProperty = ("INVALID_COLUMN_PROPERTY", 39, User),
+    QueryHasTooManyStages = ("QUERY_HAS_TOO_MANY_STAGES", 40, User),
+    InvalidSpatialPartitioning = ("INVALID_SPATIAL_PARTITIONING", 41, User),
+    InvalidAnalyzeProperty = ("INVALID_ANALYZE_PROPERTY", 42, User),
+    TypeNotFound = ("TYPE_NOT_FOUND", 43, User),
+    CatalogNotFound = ("CATALOG_NOT_FOUND", 44, User),
+    SchemaNotFound = ("SCHEMA_NOT_FOUND", 45, User),
+    TableNotFound = ("TABLE_NOT_FOUND", 46, User),
+    ColumnNotFound = ("COLUMN_NOT_FOUND", 47, User),
+    RoleNotFound = ("ROLE_NOT_FOUND", 48, User),
+    SchemaAlreadyExists = ("SCHEMA_ALREADY_EXISTS", 49, User),
+    TableAlreadyExists = ("TABLE_ALREADY_EXISTS", 50, User),
+    ColumnAlreadyExists = ("COLUMN_ALREADY_EXISTS", 51, User),
+    RoleAlreadyExists = ("ROLE_ALREADY_EXISTS", 52, User),
+    DuplicateNamedQuery = ("DUPLICATE_NAMED_QUERY", 53, User),
+    DuplicateColumnName = ("DUPLICATE_COLUMN_NAME", 54, User),
+    MissingColumnName = ("MISSING_COLUMN_NAME", 55, User),
+    MissingCatalogName = ("MISSING_CATALOG_NAME", 56, User),
+    MissingSchemaName = ("MISSING_SCHEMA_NAME", 57, User),
+    TypeMismatch = ("TYPE_MISMATCH", 58, User),
+    InvalidLiteral = ("INVALID_LITERAL", 59, User),
+    ColumnTypeUnknown = ("COLUMN_TYPE_UNKNOWN", 60, User),
+    MismatchedColumnAliases = ("MISMATCHED_COLUMN_ALIASES", 61, User),
+    AmbiguousName = ("AMBIGUOUS_NAME", 62, User),
+    InvalidColumnReference = ("INVALID_COLUMN_REFERENCE", 63, User),
+    MissingGroupBy = ("MISSING_GROUP_BY", 64, User),
+    MissingOrderBy = ("MISSING_ORDER_BY", 65, User),
+    MissingOver = ("MISSING_OVER", 66, User),
+    NestedAggregation = ("NESTED_AGGREGATION", 67, User),
+    NestedWindow = ("NESTED_WINDOW", 68, User),
+    ExpressionNotInDistinct = ("EXPRESSION_NOT_IN_DISTINCT", 69, User),
+    TooManyGroupingSets = ("TOO_MANY_GROUPING_SETS", 70, User),
+    FunctionNotWindow = ("FUNCTION_NOT_WINDOW", 71, User),
+    FunctionNotAggregate = ("FUNCTION_NOT_AGGREGATE", 72, User),
+    ExpressionNotAggregate = ("EXPRESSION_NOT_AGGREGATE", 73, User),
+    ExpressionNotScalar = ("EXPRESSION_NOT_SCALAR", 74, User),
+    ExpressionNotConstant = ("EXPRESSION_NOT_CONSTANT", 75, User),
+    InvalidArguments = ("INVALID_ARGUMENTS", 76, User),
+    TooManyArguments = ("TOO_MANY_ARGUMENTS", 77, User),
+    InvalidPrivilege = ("INVALID_PRIVILEGE", 78, User),
+    DuplicateProperty = ("DUPLICATE_PROPERTY", 79, User),
+    InvalidParameterUsage = ("INVALID_PARAMETER_USAGE", 80, User),
+    ViewIsStale = ("VIEW_IS_STALE", 81, User),
+    ViewIsRecursive = ("VIEW_IS_RECURSIVE", 82, User),
+    NullTreatmentNotAllowed = ("NULL_TREATMENT_NOT_ALLOWED", 83, User),
+    InvalidRowFilter = ("INVALID_ROW_FILTER", 84, User),
+    InvalidColumnMask = ("INVALID_COLUMN_MASK", 85, User),
+    MissingTable = ("MISSING_TABLE", 86, User),
+    InvalidRecursiveReference = ("INVALID_RECURSIVE_REFERENCE", 87, User),
+    MissingColumnAliases = ("MISSING_COLUMN_ALIASES", 88, User),
+    NestedRecursive = ("NESTED_RECURSIVE", 89, User),
+    InvalidLimitClause = ("INVALID_LIMIT_CLAUSE", 90, User),
+    InvalidOrderBy = ("INVALID_ORDER_BY", 91, User),
+    DuplicateWindowName = ("DUPLICATE_WINDOW_NAME", 92, User),
+    InvalidWindowReference = ("INVALID_WINDOW_REFERENCE", 93, User),
+    InvalidPartitionBy = ("INVALID_PARTITION_BY", 94, User),
+    InvalidLabel = ("INVALID_LABEL", 95, User),
+    InvalidProcessingMode = ("INVALID_PROCESSING_MODE", 96, User),
+    InvalidNavigationNesting = ("INVALID_NAVIGATION_NESTING", 97, User),
+    InvalidRowPattern = ("INVALID_ROW_PATTERN", 98, User),
+    NestedRowPatternRecognition = ("NESTED_ROW_PATTERN_RECOGNITION", 99, User),
+    TableHasNoColumns = ("TABLE_HAS_NO_COLUMNS", 100, User),
+    InvalidRange = ("INVALID_RANGE", 101, User),
+    InvalidPatternRecognitionFunction = ("INVALID_PATTERN_RECOGNITION_FUNCTION", 102, User),
+    TableRedirectionError = ("TABLE_REDIRECTION_ERROR", 103, User),
+    MissingVariableDefinitions = ("MISSING_VARIABLE_DEFINITIONS", 104, User),
+    MissingRowPattern = ("MISSING_ROW_PATTERN", 105, User),
+    InvalidWindowMeasure = ("INVALID_WINDOW_MEASURE", 106, User),
+    StackOverflow = ("STACK_OVERFLOW", 107, User),
+    MissingReturnType = ("MISSING_RETURN_TYPE", 108, User),
+    AmbiguousReturnType = ("AMBIGUOUS_RETURN_TYPE", 109, User),
+    MissingArgument = ("MISSING_ARGUMENT", 110, User),
+    DuplicateParameterName = ("DUPLICATE_PARAMETER_NAME", 111, User),
+    InvalidPath = ("INVALID_PATH", 112, User),
+    JsonInputConversionError = ("JSON_INPUT_CONVERSION_ERROR", 113, User),
+    JsonOutputConversionError = ("JSON_OUTPUT_CONVERSION_ERROR", 114, User),
+    PathEvaluationError = ("PATH_EVALUATION_ERROR", 115, User),
+    InvalidJsonLiteral = ("INVALID_JSON_LITERAL", 116, User),
+    JsonValueResultError = ("JSON_VALUE_RESULT_ERROR", 117, User),
+    MergeTargetRowMultipleMatches = ("MERGE_TARGET_ROW_MULTIPLE_MATCHES", 118, User),
+    InvalidCopartitioning = ("INVALID_COPARTITIONING", 119, User),
+    InvalidTableFunctionInvocation = ("INVALID_TABLE_FUNCTION_INVOCATION", 120, User),
+    DuplicateRangeVariable = ("DUPLICATE_RANGE_VARIABLE", 121, User),
+    InvalidCheckConstraint = ("INVALID_CHECK_CONSTRAINT", 122, User),
+    InvalidCatalogProperty = ("INVALID_CATALOG_PROPERTY", 123, User),
+    CatalogUnavailable = ("CATALOG_UNAVAILABLE", 124, User),
+    GenericInternalError = ("GENERIC_INTERNAL_ERROR", 65536, Internal),
+    ServerShuttingDown = ("SERVER_SHUTTING_DOWN", 65545, Internal),
+    ConfigurationInvalid = ("CONFIGURATION_INVALID", 65559, Internal),
+    GenericInsufficientResources = ("GENERIC_INSUFFICIENT_RESOURCES", 131072, InsufficientResources),
+    QueryQueueFull = ("QUERY_QUEUE_FULL", 131074, InsufficientResources),
+    ExceededTimeLimit = ("EXCEEDED_TIME_LIMIT", 131075, InsufficientResources),
+    ExceededLocalMemoryLimit = ("EXCEEDED_LOCAL_MEMORY_LIMIT", 131079, InsufficientResources),
+    JdbcError = ("JDBC_ERROR", 0x0400_0000, External),
+}

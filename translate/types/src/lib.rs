@@ -1,0 +1,18 @@
+//! Trino's types, values and errors, and their Arrow form.
+
+pub mod arrow_form;
+pub mod calendar;
+mod coercion;
+mod error;
+mod error_code;
+pub mod text;
+mod types;
+mod value;
+mod zone;
+
+pub use coercion::Dialect;
+pub use error::{Error, Location, Result};
+pub use error_code::{ErrorCode, ErrorKind};
+pub use types::{RowField, Sketch, Type};
+pub use value::Value;
+pub use zone::{Zone, Zoned};
