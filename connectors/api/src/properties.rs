@@ -43,6 +43,15 @@ impl Properties {
         self.take_as(name, "a size, such as 512MB", Self::parse_bytes)
     }
 
+    /// Reads one of `choices`, in any case and with `-` for `_`, as Trino reads an enum.
+    pub fn take_choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let expected = choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
+        self.take_as(name, &expected, |text| {
+            let same = |word: &str| word.replace('-', "_").eq_ignore_ascii_case(&text.replace('-', "_"));
+            choices.iter().find(|(word, _)| same(word)).map(|(_, choice)| *choice)
+        })
+    }
+
     /// Reads a setting that is no secret: the error shows its value, and says that it must be `expected`.
     pub fn take_as<T>(&mut self, name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
         let invalid = |text: &str| -> Error {
