@@ -1,0 +1,63 @@
+"""Builds and runs the binary under test."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from harness.cache import REPOSITORY
+from harness.client import Client
+from harness.etc import Properties, write_etc
+from harness.process import LOOPBACK, Daemon, free_port, responds, run
+
+BINARY_VARIABLES = {"dev": "LAKEGATE_BINARY", "release": "LAKEGATE_RELEASE_BINARY"}
+
+
+def binary(profile: str = "dev") -> Path:
+    """The binary that the profile's environment variable names, or else one that Cargo builds now."""
+    if path := os.environ.get(BINARY_VARIABLES[profile]):
+        return Path(path).resolve()
+    # The same packages as `cargo test --workspace`, so that both use one build of the dependencies.
+    packages = ["--workspace"] if profile == "dev" else []
+    command = ["cargo", "build", "--locked", f"--profile={profile}", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, run([*command, *packages], cwd=REPOSITORY).splitlines())
+    executables = (Path(message["executable"]) for message in messages if message.get("executable"))
+    return next(path for path in executables if path.name == "lakegate")
+
+
+class Lakegate:
+    """A running `lakegate serve`, with `etc/`, `data/` and its log in `folder`.
+
+    Raises `ProcessError`, with the log, if the server exits instead of starting. A folder can be used again.
+    """
+
+    def __init__(
+        self,
+        binary: Path,
+        folder: Path,
+        catalogs: Mapping[str, Properties] | None = None,
+        config: Properties | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.etc, self.data, self.port = folder / "etc", folder / "data", free_port()
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        write_etc(self.etc, config or {}, catalogs or {})
+        options = ["--etc", str(self.etc), "--data", str(self.data), "--port", str(self.port)]
+        self.daemon = Daemon([binary, "serve", *options], folder / "output.log", env)
+        self.daemon.wait_until(lambda: responds(f"{self.url}/v1/info"))
+
+    def client(self, catalog: str | None = None, schema: str | None = None, **options: Any) -> Client:
+        return Client(self.port, catalog, schema, **options)
+
+    def log_text(self) -> str:
+        return self.daemon.log.read_text()
+
+    def stop(self) -> None:
+        self.daemon.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

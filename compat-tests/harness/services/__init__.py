@@ -1,0 +1,13 @@
+"""Real servers for tests. To add one, subclass `Service` and list it here."""
+
+from harness.services.base import Service, Stack
+from harness.services.iceberg_rest import IcebergRest
+from harness.services.minio import Minio
+from harness.services.mysql import MySql
+from harness.services.opensearch import OpenSearch
+from harness.services.postgresql import PostgreSql
+from harness.services.trino import Trino
+
+__all__ = ["SOURCES", "IcebergRest", "Minio", "MySql", "OpenSearch", "PostgreSql", "Service", "Stack", "Trino"]
+
+SOURCES: tuple[type[Service], ...] = (MySql, PostgreSql, OpenSearch, Minio, IcebergRest)
