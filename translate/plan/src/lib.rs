@@ -8,6 +8,7 @@ mod functions;
 mod metadata;
 pub mod names;
 mod plan;
+pub mod signature;
 mod traverse;
 
 pub use column::{Column, ColumnId, ColumnIds};
