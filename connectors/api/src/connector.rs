@@ -5,14 +5,12 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use lakegate_types::{Result, bail, error};
-use object_store::ObjectStore;
-use object_store::path::Path;
+use lakegate_types::{ErrorCode, Result, bail, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use crate::{ColumnInfo, Expr, FileScan, Properties, Statistics, Support, TableVersion};
+use crate::{ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Properties, Statistics, Support, TableVersion};
 
 /// Batches of some thousands of rows, in [`lakegate_types::arrow_form`]. The stream reads ahead only a little, and
 /// dropping it stops the work, at the source too.
@@ -49,8 +47,12 @@ pub trait Connector: Send + Sync {
     }
 
     /// Where to read the file of one of the splits in [`Splits::Files`].
-    fn locate(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    fn locate(&self, location: &str) -> Result<FileLocation> {
         bail!(GenericInternalError, "This connector has no files, such as {location}")
+    }
+
+    fn file_error_codes(&self) -> FileErrorCodes {
+        FileErrorCodes { unreadable: ErrorCode::GenericInternalError, bad_data: ErrorCode::GenericInternalError }
     }
 }
 

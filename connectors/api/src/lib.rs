@@ -3,14 +3,18 @@
 mod connector;
 mod files;
 mod properties;
+mod summary;
 
 pub use connector::{
     BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table, TableKind,
     TableListing,
 };
-pub use files::{FileScan, FileSplit};
+pub use files::{
+    FileErrorCodes, FileField, FileLocation, FileScan, FileSplit, RemoteFile, store_failure, with_root_cause,
+};
 pub use lakegate_plan::{
     ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, Op, Range, Statistics, Support, TableVersion,
     names,
 };
 pub use properties::Properties;
+pub use summary::{Summary, column_domains};

@@ -185,4 +185,9 @@ error_codes! {
     ExceededTimeLimit = ("EXCEEDED_TIME_LIMIT", 131075, InsufficientResources),
     ExceededLocalMemoryLimit = ("EXCEEDED_LOCAL_MEMORY_LIMIT", 131079, InsufficientResources),
     JdbcError = ("JDBC_ERROR", 0x0400_0000, External),
+    IcebergInvalidMetadata = ("ICEBERG_INVALID_METADATA", 0x0504_0001, External),
+    IcebergBadData = ("ICEBERG_BAD_DATA", 0x0504_0004, External),
+    IcebergCannotOpenSplit = ("ICEBERG_CANNOT_OPEN_SPLIT", 0x0504_0006, External),
+    IcebergFilesystemError = ("ICEBERG_FILESYSTEM_ERROR", 0x0504_0008, External),
+    IcebergCatalogError = ("ICEBERG_CATALOG_ERROR", 0x0504_000D, External),
 }
