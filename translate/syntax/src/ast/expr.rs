@@ -90,7 +90,7 @@ pub enum ExprKind {
     /// `overlay(a, b, c, d)`, `NORMALIZE(a, NFC)` is `normalize(a, 'NFC')` and `TRIM(a, b)` is `trim(a, b)`.
     /// `x.length()` is a call of the two-part name `x.length`, since only analysis can tell a column from a schema.
     Function(Box<FunctionCall>),
-    /// `receiver.method(…)`, where the receiver is not a plain name.
+    /// `receiver.method(…)`, where the receiver is not a plain name or the method is a reserved word (`x.trim()`).
     MethodCall {
         receiver: Box<Expr>,
         method: Ident,

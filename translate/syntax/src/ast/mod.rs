@@ -88,6 +88,7 @@ mod data_type;
 mod expr;
 mod json;
 mod name;
+pub(crate) mod precedence;
 mod query;
 mod relation;
 mod routine;
