@@ -1,0 +1,70 @@
+//! Length, substrings, concatenation and letter case.
+
+use lakegate_types::Result;
+
+use crate::Registry;
+use crate::kernel::{Rest, check_size, rows, writing};
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.add("length(varchar(x)) -> bigint", rows(|text: &str| text.chars().count() as i64));
+    registry.add("substring|substr(varchar(x), bigint) -> varchar(x)", rows(suffix));
+    registry.add("substring|substr(varchar(x), bigint, bigint) -> varchar(x)", rows(substring));
+    registry.add("concat(varchar, varchar...) -> varchar", writing(concat));
+    for ty in ["varchar(x)", "char(x)"] {
+        registry.add(format!("upper({ty}) -> {ty}"), writing(upper));
+        registry.add(format!("lower({ty}) -> {ty}"), writing(lower));
+    }
+}
+
+/// The first `count` code points, or all if there are fewer.
+#[inline]
+pub(crate) fn first_chars(text: &str, count: usize) -> &str {
+    match text.get(..count) {
+        _ if text.len() <= count => text,
+        Some(ascii) if ascii.is_ascii() => ascii,
+        _ => text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end]),
+    }
+}
+
+/// The text from position `start`, which counts from 1, or from the end if it is negative.
+#[inline]
+fn suffix(text: &str, start: i64) -> &str {
+    let Some(skipped) = (start.unsigned_abs() as usize).checked_sub(1) else { return "" };
+    if start > 0 {
+        &text[first_chars(text, skipped).len()..]
+    } else {
+        text.char_indices().nth_back(skipped).map_or("", |(from, _)| &text[from..])
+    }
+}
+
+fn substring(text: &str, start: i64, length: i64) -> &str {
+    first_chars(suffix(text, start), length.max(0) as usize)
+}
+
+fn concat(parts: Rest<&str>, out: &mut String) -> Result<()> {
+    for part in parts {
+        check_size(out.len() + part.len())?;
+        out.push_str(part);
+    }
+    Ok(())
+}
+
+/// Like Java, maps one code point to one: `ß` stays.
+fn upper(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        return out.make_ascii_uppercase();
+    }
+    out.extend(text.chars().map(|letter| match letter.to_uppercase() {
+        mut upper if upper.len() == 1 => upper.next().unwrap_or(letter),
+        _ => letter,
+    }));
+}
+
+fn lower(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        return out.make_ascii_lowercase();
+    }
+    out.extend(text.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)));
+}
