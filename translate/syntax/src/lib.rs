@@ -6,6 +6,8 @@ pub mod ast;
 mod lexer;
 mod parser;
 mod printer;
+#[cfg(test)]
+mod tests;
 
 use lakegate_types::Result;
 
@@ -14,7 +16,7 @@ pub use lexer::is_reserved;
 use parser::Parser;
 
 /// The most levels that a statement may have, so that dropping or walking its tree cannot overflow a stack.
-/// A parenthesis, a call, a join and each operator of `a + b + c` count as one, and a subquery as about three.
+/// A parenthesis, a call, a join and each operator, as in `a + b + c`, count as one; a subquery counts as about three.
 /// Lists, and chains of AND, of OR or of one set operator, count as one however long they are.
 pub const MAX_DEPTH: usize = 1000;
 

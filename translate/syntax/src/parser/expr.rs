@@ -18,23 +18,27 @@ impl Parser<'_> {
         self.expression().map(Box::new)
     }
 
-    /// Terms joined by `word`, AND or OR. Parenthesized chains of the same word are merged in.
+    /// Terms joined by `word`, AND or OR. Generators write long chains as `((a OR b) OR c)`, so that is flat too.
     fn logical_chain(&mut self, word: &'static str) -> Result<Expr> {
         let is_or = word == "OR";
-        let term = |parser: &mut Self| if is_or { parser.logical_chain("AND") } else { parser.negation() };
-        let terms_of = |term: Expr| match term.kind {
-            ExprKind::Or(terms) if is_or => terms,
-            ExprKind::And(terms) if !is_or => terms,
-            _ => vec![term],
+        let term = |parser: &mut Self| {
+            parser.chain(|parser| if is_or { parser.logical_chain("AND") } else { parser.negation() })
         };
         let first = term(self)?;
         let location = self.location();
         if !self.eat(word) {
             return Ok(first);
         }
-        let mut terms = terms_of(first);
+        let mut terms = match first.kind {
+            ExprKind::Or(terms) if is_or => terms,
+            ExprKind::And(terms) if !is_or => terms,
+            _ => {
+                self.deepen()?;
+                vec![first]
+            }
+        };
         loop {
-            terms.extend(terms_of(term(self)?));
+            terms.push(self.nested(term)?);
             if !self.eat(word) {
                 return Ok(Expr::new(if is_or { ExprKind::Or(terms) } else { ExprKind::And(terms) }, location));
             }
@@ -48,12 +52,9 @@ impl Parser<'_> {
         }
         let value = self.value()?;
         let location = self.location();
-        Ok(match self.eat_predicate()? {
-            Some(predicate) => {
-                Expr::new(ExprKind::Predicate { value: Box::new(value), predicate: Box::new(predicate) }, location)
-            }
-            None => value,
-        })
+        let Some(predicate) = self.eat_predicate()? else { return Ok(value) };
+        self.deepen()?;
+        Ok(Expr::new(ExprKind::Predicate { value: Box::new(value), predicate: Box::new(predicate) }, location))
     }
 
     pub(super) fn eat_predicate(&mut self) -> Result<Option<Predicate>> {

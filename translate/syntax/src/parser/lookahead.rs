@@ -85,21 +85,19 @@ impl Parser<'_> {
         ahead + self.group(ahead).length.max(1)
     }
 
-    /// Whether the parenthesis holds `word` outside any inner group or CASE.
+    /// Whether the parenthesis is closed, and holds `word` outside any inner group or CASE.
     pub(super) fn group_holds(&self, open: usize, word: &str) -> bool {
         if !self.is(open, "(") {
             return false;
         }
         let (mut ahead, mut open_cases) = (open + 1, 0_usize);
-        while self.kind(ahead) != Kind::End && !self.is(ahead, ")") {
+        while ahead < self.past_group(open) {
             if self.is(ahead, "CASE") {
                 open_cases += 1;
             } else if self.is(ahead, "END") {
                 open_cases = open_cases.saturating_sub(1);
             } else if open_cases == 0 && self.is(ahead, word) {
                 return true;
-            } else if self.is_any(ahead, &["(", "["]) && self.group(ahead).length == 0 {
-                return false;
             }
             ahead = self.past_group(ahead);
         }

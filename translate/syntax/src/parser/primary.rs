@@ -263,7 +263,7 @@ impl Parser<'_> {
                 Ok(column)
             })
         };
-        self.parenthesized_list_or_empty(column).map(ExprKind::Grouping)
+        self.parenthesized_list(column).map(ExprKind::Grouping)
     }
 
     /// Passes the word at the cursor, and gives the name of the function that it stands for.

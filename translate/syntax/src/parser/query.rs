@@ -224,9 +224,9 @@ impl Parser<'_> {
         Ok(if self.eat("AUTO") {
             GroupingElement::Auto
         } else if self.eat("ROLLUP") {
-            GroupingElement::Rollup(self.parenthesized_list_or_empty(Self::expression_set)?)
+            GroupingElement::Rollup(self.parenthesized_list(Self::expression_set)?)
         } else if self.eat("CUBE") {
-            GroupingElement::Cube(self.parenthesized_list_or_empty(Self::expression_set)?)
+            GroupingElement::Cube(self.parenthesized_list(Self::expression_set)?)
         } else if self.eat("GROUPING SETS") {
             GroupingElement::Sets(self.parenthesized_list(Self::expression_set)?)
         } else {

@@ -3,6 +3,7 @@
 use lakegate_types::{Result, error};
 
 use super::Parser;
+use super::lookahead::Content;
 use crate::ast::{
     DescriptorField, EmptyTableTreatment, QualifiedName, Relation, RelationKind, SortItem, TableArgument,
     TableFunctionArgument, TableFunctionCall, TableFunctionValue,
@@ -76,7 +77,9 @@ impl Parser<'_> {
     }
 
     fn table_argument_order(&mut self) -> Result<Vec<SortItem>> {
-        let is_list = self.is(0, "(") && self.is_any(self.past_group(0), &[",", ")", "COPARTITION"]);
+        let is_list = self.is(0, "(")
+            && self.content(0) == Content::Other
+            && self.is_any(self.past_group(0), &[",", ")", "COPARTITION"]);
         if is_list { self.parenthesized_list(Self::sort_item) } else { Ok(vec![self.sort_item()?]) }
     }
 }

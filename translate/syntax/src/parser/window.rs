@@ -35,9 +35,11 @@ impl Parser<'_> {
 
     fn window_specification(&mut self) -> Result<WindowSpecification> {
         let location = self.location();
-        let clause_follows = self.is_any(1, &[")", "ORDER"])
-            || self.is_phrase(1, "PARTITION BY")
-            || (self.starts_frame(1) && self.is_any(2, &["BETWEEN", "UNBOUNDED", "CURRENT"]));
+        // A base window may have the name of a clause, and a frame's offset that of a frame: `ROWS rows PRECEDING`.
+        let frame_follows = self.starts_frame(1)
+            && (self.is(2, "BETWEEN") || self.starts_expression(2))
+            && !self.is_any(2, &["PRECEDING", "FOLLOWING", "+", "-", "(", "["]);
+        let clause_follows = frame_follows || self.is_any(1, &[")", "ORDER"]) || self.is_phrase(1, "PARTITION BY");
         let has_base = self.is_identifier(0) && (clause_follows || !(self.is(0, "PARTITION") || self.starts_frame(0)));
         Ok(WindowSpecification {
             base: has_base.then(|| self.identifier()).transpose()?,
