@@ -69,6 +69,9 @@ impl Printer {
                 details.extend(describe_scan(scan));
                 (format!("TableScan[{}]", scan.table.name), details)
             }
+            Plan::Shared { source, .. } => {
+                (format!("Shared[{}]", defined()), plan_text(source, describe_scan).lines().map(String::from).collect())
+            }
             Plan::Values { rows, .. } => alone(format!("Values[columns = [{}], rows = {}]", defined(), rows.len())),
             Plan::Filter { predicate, .. } => alone(format!("Filter[{}]", self.expr(predicate))),
             Plan::Project { columns, .. } => (format!("Project[{}]", defined()), self.assignments(columns)),
@@ -82,7 +85,10 @@ impl Printer {
             Plan::Join { kind: JoinKind::Mark(_), condition, .. } => {
                 alone(format!("MarkJoin[{} := {}]", defined(), self.expr(condition)))
             }
-            Plan::Join { kind, condition, .. } => alone(format!("{kind:?}Join[{}]", self.expr(condition))),
+            Plan::Join { kind, condition, strategy, .. } => {
+                let build = if strategy.build_left { "left" } else { "right" };
+                alone(format!("{kind:?}Join[{}, build = {build}]", self.expr(condition)))
+            }
             Plan::Unnest { outer, .. } => {
                 let outer = if *outer { "Outer" } else { "" };
                 alone(format!("{outer}Unnest[{} := {}]", defined(), self.list(plan.exprs())))

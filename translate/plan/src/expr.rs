@@ -199,6 +199,14 @@ impl Expr {
         self.into_terms(&Op::And, true)
     }
 
+    pub fn conjuncts(&self) -> &[Self] {
+        match &self.op {
+            Op::And => &self.args,
+            _ if self.is_true() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     pub fn as_column(&self) -> Option<ColumnId> {
         if let Op::Column(id) = self.op { Some(id) } else { None }
     }
@@ -237,6 +245,26 @@ impl Expr {
             }
             Op::Subquery(subquery) => subquery.plan.substitute(replacement),
             _ => {}
+        }
+    }
+
+    /// If this is an equality between something of `left`'s columns and something of others only: those two, in
+    /// that order, and which equality it is.
+    pub fn as_join_key(&self, left: &BTreeSet<ColumnId>) -> Option<(&Self, &Self, Comparison)> {
+        let (&Op::Compare(comparison @ (Comparison::Equal | Comparison::Identical)), [first, second]) =
+            (&self.op, self.args.as_slice())
+        else {
+            return None;
+        };
+        let is_left = |side: &Self| {
+            let columns = side.columns();
+            let inside = columns.is_subset(left);
+            (inside != columns.is_disjoint(left)).then_some(inside)
+        };
+        match (is_left(first)?, is_left(second)?) {
+            (true, false) => Some((first, second, comparison)),
+            (false, true) => Some((second, first, comparison)),
+            _ => None,
         }
     }
 

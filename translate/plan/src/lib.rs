@@ -19,7 +19,7 @@ pub use metadata::{
     ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion,
 };
 pub use plan::{
-    AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, Plan, Scan, ScanFilter, SetOperator, SortKey,
+    AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter, SetOperator, SortKey,
     UnnestInput, WindowCall,
 };
 

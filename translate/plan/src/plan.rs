@@ -13,6 +13,11 @@ use crate::{Column, Expr, Support, TableInfo};
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Plan {
     Scan(Scan),
+    /// Reads an optimized plan that runs once, however many of these point to it. Each column has its position there.
+    Shared {
+        source: Arc<Plan>,
+        columns: Vec<(Column, usize)>,
+    },
     /// Each cell has its column's type. A cell may read enclosing queries' columns, and hold subqueries.
     Values {
         columns: Vec<Column>,
@@ -41,6 +46,7 @@ pub enum Plan {
         left: Box<Plan>,
         right: Box<Plan>,
         condition: Expr,
+        strategy: JoinStrategy,
     },
     /// Yields each input row once for each position of its longest collection, followed by the elements there and
     /// the 1-based position. `UNNEST` in `FROM` starts as this over [`Plan::single_row`], in a lateral join.
@@ -125,6 +131,15 @@ pub enum JoinKind {
     Anti,
     /// Every left row, with a column that says whether it has a match.
     Mark(Column),
+}
+
+/// How a join runs, which never changes its rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct JoinStrategy {
+    /// Hold the left side in memory and stream the right, instead of the reverse.
+    pub build_left: bool,
+    /// Split both sides by key, so that all threads build at once.
+    pub partitioned: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -248,7 +263,7 @@ impl Plan {
     }
 
     pub fn join(self, kind: JoinKind, right: Self, condition: Expr) -> Self {
-        Self::Join { kind, left: Box::new(self), right: Box::new(right), condition }
+        Self::Join { kind, left: Box::new(self), right: Box::new(right), condition, strategy: JoinStrategy::default() }
     }
 
     pub fn limit(self, offset: u64, count: Option<u64>) -> Self {

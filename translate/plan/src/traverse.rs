@@ -33,7 +33,7 @@ macro_rules! accessors {
         impl Plan {
             pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Plan> {
                 match self {
-                    Self::Scan(_) | Self::Values { .. } => Vec::new(),
+                    Self::Scan(_) | Self::Shared { .. } | Self::Values { .. } => Vec::new(),
                     Self::Filter { input, .. }
                     | Self::Project { input, .. }
                     | Self::Aggregate { input, .. }
@@ -49,7 +49,7 @@ macro_rules! accessors {
             /// This operator's own expressions. A scan's filters are not among them: they name no plan column.
             pub fn $exprs(&$($mut)? self) -> Vec<&$($mut)? Expr> {
                 match self {
-                    Self::Scan(_) | Self::Limit { .. } | Self::SetOperation { .. } => Vec::new(),
+                    Self::Scan(_) | Self::Shared { .. } | Self::Limit { .. } | Self::SetOperation { .. } => Vec::new(),
                     Self::Values { rows, .. } => rows.$iter().flatten().collect(),
                     Self::Filter { predicate, .. } | Self::Join { condition: predicate, .. } => vec![predicate],
                     Self::Project { columns, .. } => columns.$iter().map(|(_, expr)| expr).collect(),
@@ -71,7 +71,9 @@ macro_rules! accessors {
             /// The columns that this operator lists itself, in output order.
             pub fn $defined(&$($mut)? self) -> Vec<&$($mut)? Column> {
                 match self {
-                    Self::Scan(Scan { columns, .. }) => columns.$iter().map(|(column, _)| column).collect(),
+                    Self::Scan(Scan { columns, .. }) | Self::Shared { columns, .. } => {
+                        columns.$iter().map(|(column, _)| column).collect()
+                    }
                     Self::Values { columns, .. } | Self::SetOperation { columns, .. } => columns.$iter().collect(),
                     Self::Project { columns, .. } => columns.$iter().map(|(column, _)| column).collect(),
                     Self::Aggregate { keys, grouping_sets, calls, .. } => {

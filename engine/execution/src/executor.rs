@@ -1,0 +1,123 @@
+//! Starts and stops queries.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use datafusion_execution::TaskContext;
+use datafusion_execution::config::SessionConfig;
+use datafusion_execution::memory_pool::GreedyMemoryPool;
+use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
+use futures::{StreamExt, TryStreamExt};
+use lakegate_connector::{BatchStream, Connector, Table};
+use lakegate_plan::{Environment, Plan, explain};
+use lakegate_types::Result;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use crate::BATCH_ROWS;
+use crate::errors::from_datafusion;
+use crate::lower::Lowering;
+use crate::memory::QueryMemory;
+use crate::operators::scan_request;
+
+pub struct Settings {
+    /// The budget that all running queries share, in bytes.
+    pub memory_limit: usize,
+    pub spill_directory: PathBuf,
+    pub threads: usize,
+    pub io: Handle,
+}
+
+/// The table that a plan's [`lakegate_plan::TableId`] stands for.
+#[derive(Clone)]
+pub struct Source {
+    pub connector: Arc<dyn Connector>,
+    pub table: Arc<dyn Table>,
+}
+
+/// How far a query has come. Rows and bytes are those that its scans have yielded.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub total_splits: AtomicU64,
+    pub completed_splits: AtomicU64,
+    pub rows: AtomicU64,
+    pub bytes: AtomicU64,
+    pub peak_memory: AtomicU64,
+}
+
+pub struct Executor {
+    settings: Settings,
+    budget: Arc<GreedyMemoryPool>,
+    runtime: RuntimeEnv,
+    config: SessionConfig,
+}
+
+impl Executor {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let runtime = RuntimeEnvBuilder::new().with_temp_file_path(&settings.spill_directory);
+        Ok(Self {
+            budget: Arc::new(GreedyMemoryPool::new(settings.memory_limit)),
+            runtime: runtime.build().map_err(from_datafusion)?,
+            config: SessionConfig::new().with_batch_size(BATCH_ROWS).with_target_partitions(settings.threads),
+            settings,
+        })
+    }
+
+    /// Starts an optimized plan. Poll the stream on the query runtime: operators spawn their tasks there.
+    /// Dropping it stops them all.
+    pub fn execute(
+        &self,
+        plan: &Plan,
+        sources: &[Source],
+        environment: &Arc<Environment>,
+        progress: &Arc<Progress>,
+    ) -> Result<BatchStream> {
+        let cancellation = CancellationToken::new();
+        let root = Lowering::new(&self.settings, sources, environment, progress, &cancellation).root(plan)?;
+        let memory = QueryMemory {
+            budget: self.budget.clone(),
+            limit: self.settings.memory_limit,
+            used: 0.into(),
+            progress: progress.clone(),
+        };
+        let context = Arc::new(TaskContext::new(
+            None,
+            String::new(),
+            self.config.clone(),
+            Default::default(),
+            Default::default(),
+            Default::default(),
+            Default::default(),
+            Arc::new(RuntimeEnv { memory_pool: Arc::new(memory), ..self.runtime.clone() }),
+        ));
+        let batches = async_stream::try_stream! {
+            let _cancel_on_drop = cancellation.drop_guard();
+            // The operators run in a task of their own, so that the reader can drop them however busy they are.
+            let mut receiver = RecordBatchReceiverStreamBuilder::new(root.schema(), 1);
+            let sender = receiver.tx();
+            receiver.spawn(async move {
+                let mut batches = root.execute(0, context)?;
+                while let Some(batch) = batches.try_next().await? {
+                    if batch.num_rows() > 0 && sender.send(Ok(batch)).await.is_err() {
+                        break;
+                    }
+                }
+                Ok(())
+            });
+            for await batch in receiver.build() {
+                yield batch.map_err(from_datafusion)?;
+            }
+        };
+        Ok(batches.boxed())
+    }
+
+    /// The text of `EXPLAIN`, with what each source is asked.
+    pub fn explain(&self, plan: &Plan, sources: &[Source]) -> String {
+        explain::plan_text(plan, &|scan| {
+            let source = sources.get(scan.table.id.0);
+            source.map(|source| source.table.describe(&scan_request(scan, self.settings.threads))).unwrap_or_default()
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! Joins. In DataFusion's, the left input is the one held in memory.
+
+use std::sync::Arc;
+
+use datafusion_common::{JoinType, NullEquality};
+use datafusion_physical_plan::ExecutionPlan;
+use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
+use lakegate_plan::{Comparison, Expr, JoinKind, JoinStrategy};
+use lakegate_types::Result;
+
+use super::{Lowering, Relation, Slot, Wanted, equality_key};
+use crate::errors::from_datafusion;
+
+/// A join's condition, as keys to hash and the rest.
+struct Condition {
+    build_keys: Vec<Expr>,
+    probe_keys: Vec<Expr>,
+    null_equality: NullEquality,
+    rest: Expr,
+}
+
+impl Condition {
+    fn new(condition: &Expr, build: &Relation) -> Self {
+        let build_columns = build.layout().into_iter().collect();
+        let keys: Vec<_> = condition.conjuncts().iter().map(|conjunct| conjunct.as_join_key(&build_columns)).collect();
+        let nulls_match = keys.iter().flatten().any(|(_, _, comparison)| *comparison == Comparison::Identical);
+        let (mut build_keys, mut probe_keys, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        for (conjunct, key) in condition.conjuncts().iter().zip(keys) {
+            let Some((build_key, probe_key, comparison)) = key else {
+                rest.push(conjunct.clone());
+                continue;
+            };
+            build_keys.push(equality_key(build_key));
+            probe_keys.push(equality_key(probe_key));
+            // Equal bytes are not enough for `=` where a key can be NaN or NULL, or hold one.
+            if comparison == Comparison::Equal && (nulls_match || build_key.ty.is_float() || build_key.ty.is_nested()) {
+                rest.push(conjunct.clone());
+            }
+        }
+        let null_equality = if nulls_match { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
+        Self { build_keys, probe_keys, null_equality, rest: Expr::and(rest) }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn join(
+        &self,
+        (left, right): (Relation, Relation),
+        kind: &JoinKind,
+        condition: &Expr,
+        strategy: JoinStrategy,
+        wanted: &Wanted,
+    ) -> Result<Relation> {
+        let left_built = match kind {
+            JoinKind::Inner => JoinType::Inner,
+            JoinKind::Left => JoinType::Left,
+            JoinKind::Right => JoinType::Right,
+            JoinKind::Full => JoinType::Full,
+            JoinKind::Semi => JoinType::LeftSemi,
+            JoinKind::Anti => JoinType::LeftAnti,
+            JoinKind::Mark(_) => JoinType::LeftMark,
+        };
+        let (build, probe, join_type) =
+            if strategy.build_left { (left, right, left_built) } else { (right, left, left_built.swap()) };
+        let condition = Condition::new(condition, &build);
+        let mut read = wanted.clone();
+        condition.rest.add_columns(&mut read);
+        let (build, build_keys) = self.with_keys(build, &read, condition.build_keys)?;
+        let (probe, probe_keys) = self.with_keys(probe, &read, condition.probe_keys)?;
+        let build = build.compacted();
+
+        let mut slots = match join_type {
+            JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => build.slots.clone(),
+            JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => probe.slots.clone(),
+            _ => [build.slots.as_slice(), &probe.slots].concat(),
+        };
+        if let JoinKind::Mark(mark) = kind {
+            slots.push(Slot::from(mark));
+        }
+        let (projection, slots) = slots.into_iter().enumerate().filter(|(_, slot)| wanted.contains(&slot.id)).unzip();
+        let filter = self.join_filter(&condition.rest, &build, &probe)?;
+
+        let exec: datafusion_common::Result<Arc<dyn ExecutionPlan>> = if build_keys.is_empty() {
+            NestedLoopJoinExec::try_new(build.gathered().exec, probe.exec, filter, &join_type, Some(projection))
+                .map(|exec| Arc::new(exec) as _)
+        } else {
+            let on = build_keys.iter().zip(&probe_keys).map(|(b, p)| (build.column(*b), probe.column(*p))).collect();
+            let threads = self.settings.threads;
+            let (build, probe, mode) = if strategy.partitioned && threads > 1 {
+                (
+                    build.partitioned(build_keys, threads)?,
+                    probe.partitioned(probe_keys, threads)?,
+                    PartitionMode::Partitioned,
+                )
+            } else {
+                (build.gathered(), probe, PartitionMode::CollectLeft)
+            };
+            HashJoinExecBuilder::new(build.exec, probe.exec, on, join_type)
+                .with_filter(filter)
+                .with_projection(Some(projection))
+                .with_partition_mode(mode)
+                .with_null_equality(condition.null_equality)
+                .build_exec()
+        };
+        Ok(Relation { exec: exec.map_err(from_datafusion)?, slots })
+    }
+}

@@ -1,0 +1,226 @@
+//! From the typed plan to DataFusion's physical operators.
+//!
+//! Those operators see only columns: Lakegate's own operators evaluate every expression for them.
+
+mod aggregate;
+mod join;
+mod join_filter;
+mod order;
+mod relation;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use datafusion_physical_plan::ExecutionPlan;
+use datafusion_physical_plan::limit::GlobalLimitExec;
+use lakegate_functions::Evaluator;
+use lakegate_plan::{Column, ColumnId, Environment, Expr, Plan, Scan, SetOperator, UnnestInput, names, with_stack};
+use lakegate_types::{Result, Type, bail, error};
+use tokio_util::sync::CancellationToken;
+
+use self::relation::{Relation, Slot};
+use crate::operators::{Filter, Project, Shared, TableScan, Union, Unnest, Values};
+use crate::{Progress, Settings, Source};
+
+/// The columns that some operator above reads. A relation may have others too.
+type Wanted = BTreeSet<ColumnId>;
+
+pub(crate) struct Lowering<'a> {
+    settings: &'a Settings,
+    sources: &'a [Source],
+    environment: &'a Arc<Environment>,
+    progress: &'a Arc<Progress>,
+    cancellation: &'a CancellationToken,
+    shared: HashMap<*const Plan, Relation>,
+}
+
+impl<'a> Lowering<'a> {
+    pub(crate) fn new(
+        settings: &'a Settings,
+        sources: &'a [Source],
+        environment: &'a Arc<Environment>,
+        progress: &'a Arc<Progress>,
+        cancellation: &'a CancellationToken,
+    ) -> Self {
+        Self { settings, sources, environment, progress, cancellation, shared: HashMap::new() }
+    }
+
+    /// One partition, with exactly the plan's columns.
+    pub(crate) fn root(&mut self, plan: &Plan) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self.exact(plan)?.gathered().exec)
+    }
+
+    fn exact(&mut self, plan: &Plan) -> Result<Relation> {
+        let relation = self.lower(plan, &plan.column_ids())?;
+        self.project(relation, &plan.columns().iter().map(Column::pass).collect::<Vec<_>>())
+    }
+
+    fn lower(&mut self, plan: &Plan, wanted: &Wanted) -> Result<Relation> {
+        with_stack(|| self.operator(plan, wanted))
+    }
+
+    fn operator(&mut self, plan: &Plan, wanted: &Wanted) -> Result<Relation> {
+        let mut read = match plan {
+            Plan::Project { .. } | Plan::Aggregate { .. } => Wanted::new(),
+            _ => wanted.clone(),
+        };
+        plan.exprs().into_iter().for_each(|expr| expr.add_columns(&mut read));
+        match plan {
+            Plan::Scan(scan) => self.scan(scan),
+            Plan::Shared { source, columns } => self.shared(source, columns),
+            Plan::Values { columns, rows } => {
+                let values = Values { types: plan.types(), rows: rows.clone(), environment: self.environment.clone() };
+                Ok(Relation::new(values, Vec::new(), columns.iter().map(Slot::from).collect(), 1))
+            }
+            Plan::Filter { input, predicate } => {
+                let input = self.lower(input, &read)?;
+                let (kept, slots) = input.keep(wanted);
+                let filter = Filter { predicate: self.evaluator(predicate, &input)?, kept };
+                Ok(input.then(filter, slots))
+            }
+            Plan::Project { input, columns } => {
+                let input = self.lower(input, &read)?;
+                self.project(input, columns)
+            }
+            Plan::Aggregate { input, keys, grouping_sets, calls } => {
+                let input = self.lower(input, &read)?;
+                self.aggregate(input, keys, grouping_sets.as_ref(), calls)
+            }
+            Plan::Join { kind, left, right, condition, strategy } => {
+                let sides = (self.lower(left, &read)?, self.lower(right, &read)?);
+                self.join(sides, kind, condition, *strategy, wanted)
+            }
+            Plan::Unnest { input, collections, ordinality, outer } => {
+                let input = self.lower(input, &read)?;
+                self.unnest(input, collections, ordinality.as_ref(), *outer, wanted)
+            }
+            Plan::Window { input, partition_by, order_by, calls } => {
+                let input = self.lower(input, &read)?;
+                self.window(input, partition_by, order_by, calls, &read)
+            }
+            Plan::Sort { input, keys } => {
+                let input = self.lower(input, &read)?;
+                self.sort(input, keys, None, wanted)
+            }
+            Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, wanted),
+            Plan::SetOperation { operator: SetOperator::Union, all: true, columns, inputs } => {
+                let inputs = inputs.iter().map(|input| self.exact(input)).collect::<Result<Vec<_>>>()?;
+                let partitions = inputs.iter().map(Relation::partitions).max().unwrap_or(1);
+                let inputs = inputs.into_iter().map(|input| input.exec).collect();
+                Ok(Relation::new(Union, inputs, columns.iter().map(Slot::from).collect(), partitions))
+            }
+            Plan::SetOperation { operator, .. } => bail!(GenericInternalError, "{operator:?} was not rewritten"),
+        }
+    }
+
+    fn evaluator(&self, expr: &Expr, input: &Relation) -> Result<Evaluator> {
+        Evaluator::new(expr, &input.layout(), self.environment)
+    }
+
+    fn project(&self, input: Relation, columns: &[(Column, Expr)]) -> Result<Relation> {
+        self.compute(input, columns.iter().map(|(column, expr)| (Some(column.id), expr.clone())).collect())
+    }
+
+    /// Yields exactly these expressions. One without an id is for the next operator, which reads it by position.
+    fn compute(&self, input: Relation, columns: Vec<(Option<ColumnId>, Expr)>) -> Result<Relation> {
+        let slots: Vec<_> = columns.iter().map(|(id, expr)| Slot::new(*id, expr.ty.clone())).collect();
+        let layout = input.layout();
+        let unchanged = columns.iter().map(|(_, expr)| expr.as_column()).eq(layout.iter().copied().map(Some));
+        if unchanged && input.is_own_operator() {
+            return Ok(Relation { slots, ..input });
+        }
+        let columns = columns.iter().map(|(_, expr)| Evaluator::new(expr, &layout, self.environment));
+        let project = Project { columns: columns.collect::<Result<_>>()?, schema: Slot::schema(&slots) };
+        Ok(input.then(project, slots))
+    }
+
+    /// Yields the input's wanted columns and the `keys`, and says where the keys are.
+    fn with_keys(&self, input: Relation, wanted: &Wanted, keys: Vec<Expr>) -> Result<(Relation, Vec<usize>)> {
+        let mut columns: Vec<_> = input.keep(wanted).1.iter().map(|slot| (Some(slot.id), slot.expr())).collect();
+        let positions = keys.into_iter().map(|key| {
+            let existing = key.as_column().and_then(|id| columns.iter().position(|(kept, _)| *kept == Some(id)));
+            existing.unwrap_or_else(|| {
+                columns.push((None, key));
+                columns.len() - 1
+            })
+        });
+        let positions = positions.collect();
+        Ok((self.compute(input, columns)?, positions))
+    }
+
+    fn scan(&self, scan: &Scan) -> Result<Relation> {
+        let source = self.sources.get(scan.table.id.0);
+        let operator = TableScan {
+            scan: scan.clone(),
+            source: source.ok_or_else(|| error!(GenericInternalError, "No source for {}", scan.table.name))?.clone(),
+            threads: self.settings.threads,
+            io: self.settings.io.clone(),
+            environment: self.environment.clone(),
+            progress: self.progress.clone(),
+            work: Default::default(),
+        };
+        let slots = scan.columns.iter().map(|(column, _)| column.into()).collect();
+        Ok(Relation::new(operator, Vec::new(), slots, self.settings.threads))
+    }
+
+    fn shared(&mut self, source: &Arc<Plan>, columns: &[(Column, usize)]) -> Result<Relation> {
+        let rows = match self.shared.get(&Arc::as_ptr(source)) {
+            Some(rows) => rows.clone(),
+            None => {
+                let input = self.exact(source)?.gathered();
+                let slots = input.slots.clone();
+                self.shared.entry(Arc::as_ptr(source)).or_insert(input.then(Shared::default(), slots)).clone()
+            }
+        };
+        let columns =
+            columns.iter().map(|(column, position)| (Some(column.id), rows.slots[*position].expr())).collect();
+        self.compute(rows, columns)
+    }
+
+    fn unnest(
+        &self,
+        input: Relation,
+        collections: &[UnnestInput],
+        ordinality: Option<&Column>,
+        outer: bool,
+        wanted: &Wanted,
+    ) -> Result<Relation> {
+        let (kept, mut slots) = input.keep(wanted);
+        slots.extend(collections.iter().flat_map(|input| &input.columns).chain(ordinality).map(Slot::from));
+        let collections = collections.iter().map(|unnested| self.evaluator(&unnested.collection, &input));
+        let unnest =
+            Unnest { kept, collections: collections.collect::<Result<_>>()?, ordinality: ordinality.is_some(), outer };
+        Ok(input.then(unnest, slots))
+    }
+
+    fn limit(&mut self, input: &Plan, offset: u64, count: Option<u64>, wanted: &Wanted) -> Result<Relation> {
+        let rows = |count: u64| usize::try_from(count).unwrap_or(usize::MAX).min(usize::MAX / 2);
+        let input = match (input, count) {
+            (Plan::Sort { input, keys }, Some(count)) => {
+                let mut read = wanted.clone();
+                keys.iter().for_each(|key| key.expr.add_columns(&mut read));
+                let input = self.lower(input, &read)?;
+                self.sort(input, keys, Some(rows(offset) + rows(count)), wanted)?
+            }
+            _ => self.lower(input, wanted)?.gathered(),
+        };
+        Ok(Relation {
+            exec: Arc::new(GlobalLimitExec::new(input.exec, rows(offset), count.map(rows))),
+            slots: input.slots,
+        })
+    }
+}
+
+/// The form of `expr` whose bytes are equal where its values are not distinct.
+fn equality_key(expr: &Expr) -> Expr {
+    if expr.ty.has_unique_form() { expr.clone() } else { key_call(expr) }
+}
+
+/// The form of `expr` that Arrow sorts as Trino sorts its values.
+fn order_key(expr: &Expr) -> Expr {
+    if expr.ty.contains(&|ty| matches!(ty, Type::Char(_))) { key_call(expr) } else { equality_key(expr) }
+}
+
+fn key_call(expr: &Expr) -> Expr {
+    Expr::call(names::KEY, vec![expr.clone()], expr.ty.clone())
+}

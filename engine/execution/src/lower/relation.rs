@@ -1,0 +1,112 @@
+//! A lowered plan, with the plan column at each of its positions.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion_physical_expr::expressions::Column as PhysicalColumn;
+use datafusion_physical_expr::{Partitioning, PhysicalExpr};
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion_physical_plan::repartition::RepartitionExec;
+use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use lakegate_plan::{Column, ColumnId, Expr, Op};
+use lakegate_types::{Result, Type, arrow_form};
+
+use super::Wanted;
+use crate::errors::from_datafusion;
+use crate::operators::{Compact, Operator, OperatorExec};
+
+#[derive(Clone)]
+pub(super) struct Relation {
+    pub(super) exec: Arc<dyn ExecutionPlan>,
+    pub(super) slots: Vec<Slot>,
+}
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub(super) id: ColumnId,
+    pub(super) ty: Type,
+}
+
+impl Slot {
+    /// A slot without an id is one that no plan expression can read.
+    pub(super) fn new(id: Option<ColumnId>, ty: Type) -> Self {
+        Self { id: id.unwrap_or(ColumnId::at(0)), ty }
+    }
+
+    pub(super) fn expr(&self) -> Expr {
+        Expr::new(Op::Column(self.id), Vec::new(), self.ty.clone())
+    }
+
+    pub(super) fn schema(slots: &[Self]) -> SchemaRef {
+        arrow_form::schema(slots.iter().map(|slot| &slot.ty))
+    }
+}
+
+impl From<&Column> for Slot {
+    fn from(column: &Column) -> Self {
+        Self { id: column.id, ty: column.ty.clone() }
+    }
+}
+
+impl Relation {
+    pub(super) fn new(
+        operator: impl Operator,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
+        slots: Vec<Slot>,
+        partitions: usize,
+    ) -> Self {
+        Self { exec: OperatorExec::plan(operator, inputs, Slot::schema(&slots), partitions), slots }
+    }
+
+    /// Runs `operator` on each partition.
+    pub(super) fn then(self, operator: impl Operator, slots: Vec<Slot>) -> Self {
+        let partitions = self.partitions();
+        Self::new(operator, vec![self.exec], slots, partitions)
+    }
+
+    /// Lakegate's operators yield to other tasks, and name their fields by position. DataFusion's need not.
+    pub(super) fn is_own_operator(&self) -> bool {
+        self.exec.downcast_ref::<OperatorExec>().is_some()
+    }
+
+    pub(super) fn partitions(&self) -> usize {
+        self.exec.output_partitioning().partition_count()
+    }
+
+    pub(super) fn layout(&self) -> Vec<ColumnId> {
+        self.slots.iter().map(|slot| slot.id).collect()
+    }
+
+    /// The positions and slots of the wanted columns.
+    pub(super) fn keep(&self, wanted: &Wanted) -> (Vec<usize>, Vec<Slot>) {
+        self.slots.iter().cloned().enumerate().filter(|(_, slot)| wanted.contains(&slot.id)).unzip()
+    }
+
+    pub(super) fn column(&self, position: usize) -> Arc<dyn PhysicalExpr> {
+        Arc::new(PhysicalColumn::new(self.exec.schema().field(position).name(), position))
+    }
+
+    /// All rows in one partition.
+    pub(super) fn gathered(self) -> Self {
+        if self.partitions() == 1 {
+            return self;
+        }
+        Self { exec: Arc::new(CoalescePartitionsExec::new(self.exec)), slots: self.slots }
+    }
+
+    /// Rows with equal keys in the same partition.
+    pub(super) fn partitioned(self, keys: impl IntoIterator<Item = usize>, partitions: usize) -> Result<Self> {
+        let partitioning = Partitioning::Hash(keys.into_iter().map(|key| self.column(key)).collect(), partitions);
+        let exec = RepartitionExec::try_new(self.exec, partitioning).map_err(from_datafusion)?;
+        Ok(Self { exec: Arc::new(exec), slots: self.slots })
+    }
+
+    /// Ready for an operator that holds its input.
+    pub(super) fn compacted(self) -> Self {
+        if !self.slots.iter().any(|slot| matches!(slot.ty.arrow(), DataType::Utf8View | DataType::BinaryView)) {
+            return self;
+        }
+        let slots = self.slots.clone();
+        self.then(Compact, slots)
+    }
+}

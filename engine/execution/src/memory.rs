@@ -1,0 +1,106 @@
+//! One query's share of the server's memory budget.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use datafusion_common::{DataFusionError, Result};
+use datafusion_execution::memory_pool::{GreedyMemoryPool, MemoryLimit, MemoryPool, MemoryReservation};
+
+use crate::Progress;
+
+/// Draws on the shared budget, and keeps this query's peak.
+#[derive(Debug)]
+pub(crate) struct QueryMemory {
+    pub(crate) budget: Arc<GreedyMemoryPool>,
+    pub(crate) limit: usize,
+    pub(crate) used: AtomicUsize,
+    pub(crate) progress: Arc<Progress>,
+}
+
+impl QueryMemory {
+    fn count(&self, additional: usize) {
+        let used = self.used.fetch_add(additional, Relaxed) + additional;
+        self.progress.peak_memory.fetch_max(used as u64, Relaxed);
+    }
+}
+
+impl fmt::Display for QueryMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl MemoryPool for QueryMemory {
+    fn name(&self) -> &str {
+        "query"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        self.budget.grow(reservation, additional);
+        self.count(additional);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
+        self.budget.shrink(reservation, shrink);
+        self.used.fetch_sub(shrink, Relaxed);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
+        if self.budget.try_grow(reservation, additional).is_err() {
+            let megabytes = |bytes: usize| bytes.div_ceil(1 << 20);
+            return Err(DataFusionError::ResourcesExhausted(format!(
+                "Query exceeded per-node memory limit of {}MB: it holds {}MB, and {} needs {}MB more. \
+                 Raise query.max-memory-per-node, or make the query hold fewer rows",
+                megabytes(self.limit),
+                megabytes(self.reserved()),
+                reservation.consumer().name(),
+                megabytes(additional),
+            )));
+        }
+        self.count(additional);
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
+
+/// The batch with buffers of its own for its strings, where it shared much larger ones.
+///
+/// A string array keeps alive whole pages of its source, and DataFusion charges each batch for all of them. An
+/// operator that holds its input would waste memory, and be charged for it many times over.
+pub(crate) fn compact(batch: &RecordBatch) -> lakegate_types::Result<RecordBatch> {
+    let held = |buffers: &[arrow::buffer::Buffer]| buffers.iter().map(|buffer| buffer.capacity()).sum::<usize>();
+    let columns =
+        batch.columns().iter().map(|column| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+            (Some(text), _) if held(text.data_buffers()) > 2 * text.total_buffer_bytes_used() => {
+                Arc::new(text.gc()) as ArrayRef
+            }
+            (_, Some(bytes)) if held(bytes.data_buffers()) > 2 * bytes.total_buffer_bytes_used() => {
+                Arc::new(bytes.gc())
+            }
+            _ => column.clone(),
+        });
+    lakegate_types::arrow_form::batch(columns.collect(), batch.num_rows())
+}
+
+/// The bytes in a batch's own rows, although it may be a slice of a larger one.
+pub(crate) fn rows_size(batch: &RecordBatch) -> usize {
+    let size = |column: &ArrayRef| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(text), _) => 16 * text.len() + text.total_buffer_bytes_used(),
+        (_, Some(bytes)) => 16 * bytes.len() + bytes.total_buffer_bytes_used(),
+        _ => match column.data_type().primitive_width() {
+            Some(width) => width * column.len(),
+            None => column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size()),
+        },
+    };
+    batch.columns().iter().map(size).sum()
+}

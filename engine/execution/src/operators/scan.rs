@@ -1,0 +1,129 @@
+//! Reads a table's splits.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use lakegate_connector::{BatchStream, RemoteSplit, ScanRequest, Splits};
+use lakegate_functions::Evaluator;
+use lakegate_plan::{ColumnId, Environment, Expr, Scan, Support};
+use lakegate_scan::FileReader;
+use lakegate_types::Result;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+
+use super::compute::join_small_batches;
+use super::{Filter, Operator, Task};
+use crate::memory::rows_size;
+use crate::{Progress, Source};
+
+/// Asks for the splits when it is first read. Its partitions then take work from one queue.
+pub(crate) struct TableScan {
+    pub(crate) scan: Scan,
+    pub(crate) source: Source,
+    pub(crate) threads: usize,
+    pub(crate) io: Handle,
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) progress: Arc<Progress>,
+    pub(crate) work: OnceCell<Result<Arc<Work>>>,
+}
+
+pub(crate) enum Work {
+    Files(Arc<FileReader>),
+    Remote { splits: Mutex<VecDeque<RemoteSplit>>, recheck: Option<Filter> },
+}
+
+fn local_filters(scan: &Scan) -> Vec<Expr> {
+    scan.filters
+        .iter()
+        .filter(|filter| filter.support != Support::Exact)
+        .map(|filter| filter.predicate.clone())
+        .collect()
+}
+
+fn yielded(scan: &Scan) -> Vec<usize> {
+    scan.columns.iter().map(|(_, position)| *position).collect()
+}
+
+/// What the source is asked: the scan's columns first, then any that only the engine's filters need.
+pub(crate) fn scan_request(scan: &Scan, parallelism: usize) -> ScanRequest {
+    let local = local_filters(scan);
+    let tested: BTreeSet<_> = local.iter().flat_map(Expr::columns).collect();
+    let pushed = scan.filters.iter().filter(|filter| filter.support != Support::None);
+    ScanRequest {
+        columns: yielded(scan).into_iter().chain(tested.into_iter().map(ColumnId::position)).unique().collect(),
+        filters: pushed.map(|filter| filter.predicate.clone()).collect(),
+        limit: scan.limit.filter(|_| local.is_empty()),
+        parallelism,
+    }
+}
+
+impl TableScan {
+    async fn plan_work(&self) -> Result<Arc<Work>> {
+        let (request, local) = (scan_request(&self.scan, self.threads), local_filters(&self.scan));
+        let work = match self.source.table.splits(&request).await? {
+            Splits::Files(files) => Work::Files(Arc::new(FileReader::new(
+                self.source.connector.clone(),
+                &self.scan.table.columns,
+                files,
+                &yielded(&self.scan),
+                &local,
+                &self.environment,
+                self.io.clone(),
+            )?)),
+            Splits::Remote(splits) => {
+                let layout: Vec<_> = request.columns.iter().copied().map(ColumnId::at).collect();
+                let predicate =
+                    (!local.is_empty()).then(|| Evaluator::new(&Expr::and(local), &layout, &self.environment));
+                let kept = (0..self.scan.columns.len()).collect();
+                let recheck = predicate.transpose()?.map(|predicate| Filter { predicate, kept });
+                Work::Remote { splits: Mutex::new(splits.into()), recheck }
+            }
+        };
+        let splits = match &work {
+            Work::Files(_) => self.threads,
+            Work::Remote { splits, .. } => splits.lock().len(),
+        };
+        self.progress.total_splits.fetch_add(splits as u64, Relaxed);
+        Ok(Arc::new(work))
+    }
+
+    fn read(self: Arc<Self>, work: Arc<Work>) -> BatchStream {
+        let batches = async_stream::try_stream! {
+            loop {
+                let (mut batches, recheck) = match &*work {
+                    Work::Files(reader) => (reader.stream(), None),
+                    Work::Remote { splits, recheck } => {
+                        let Some(split) = splits.lock().pop_front() else { break };
+                        (self.source.connector.read(&split)?, recheck.as_ref())
+                    }
+                };
+                while let Some(batch) = batches.try_next().await? {
+                    self.progress.rows.fetch_add(batch.num_rows() as u64, Relaxed);
+                    self.progress.bytes.fetch_add(rows_size(&batch) as u64, Relaxed);
+                    yield recheck.map(|filter| filter.apply(&batch)).transpose()?.unwrap_or(batch);
+                }
+                self.progress.completed_splits.fetch_add(1, Relaxed);
+                if matches!(*work, Work::Files(_)) {
+                    break;
+                }
+            }
+        };
+        batches.boxed()
+    }
+}
+
+impl Operator for TableScan {
+    fn run(self: Arc<Self>, _: Task) -> Result<BatchStream> {
+        let gathers = self.scan.limit.is_none() && !local_filters(&self.scan).is_empty();
+        let started = async move {
+            let work = self.work.get_or_init(|| self.plan_work()).await.clone()?;
+            Result::<_>::Ok(self.read(work))
+        };
+        let batches = stream::once(started).try_flatten().boxed();
+        Ok(if gathers { join_small_batches(batches) } else { batches })
+    }
+}

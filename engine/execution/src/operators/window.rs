@@ -1,0 +1,86 @@
+//! Feeds whole partitions to the window functions.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, make_comparator};
+use arrow::compute::{SortOptions, concat_batches, partition};
+use futures::StreamExt;
+use lakegate_aggregates::WindowEvaluator;
+use lakegate_connector::BatchStream;
+use lakegate_types::{Result, arrow_form};
+
+use super::{Operator, Task, slices};
+use crate::errors::from_datafusion;
+
+/// The input is sorted by partition, and then in the window's order.
+pub(crate) struct Window {
+    pub(crate) partition_keys: Vec<usize>,
+    pub(crate) evaluator: WindowEvaluator,
+}
+
+impl Window {
+    /// Whether `batch` ends in the partition that `first` starts in.
+    fn continues(&self, first: &RecordBatch, batch: &RecordBatch) -> Result<bool> {
+        for key in &self.partition_keys {
+            let compare = make_comparator(first.column(*key), batch.column(*key), SortOptions::default())?;
+            if compare(0, batch.num_rows() - 1).is_ne() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn partitions(&self, rows: &RecordBatch) -> Result<Vec<Range<usize>>> {
+        if self.partition_keys.is_empty() {
+            return Ok(std::iter::once(0..rows.num_rows()).collect());
+        }
+        Ok(partition(rows.project(&self.partition_keys)?.columns())?.ranges())
+    }
+
+    /// Computes the held rows' results. If more input may come, their last partition stays held.
+    fn flush(&self, held: &mut Vec<RecordBatch>, at_end: bool) -> Result<impl Iterator<Item = RecordBatch> + use<>> {
+        let mut rows = concat_batches(held[0].schema_ref(), &*held)?;
+        held.clear();
+        let mut partitions = self.partitions(&rows)?;
+        if let Some(open) = partitions.pop_if(|_| !at_end) {
+            held.push(rows.slice(open.start, open.len()));
+            rows = rows.slice(0, open.start);
+        }
+        let mut columns = rows.columns().to_vec();
+        columns.extend(self.evaluator.evaluate(rows.columns(), &partitions)?);
+        Ok(slices(arrow_form::batch(columns, rows.num_rows())?))
+    }
+}
+
+impl Operator for Window {
+    fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
+        let (input, memory) = (task.input()?, task.reserve("a window's partition"));
+        let batches = async_stream::try_stream! {
+            let mut held: Vec<RecordBatch> = Vec::new();
+            for await batch in input {
+                let batch = batch?;
+                if batch.num_rows() == 0 {
+                    continue;
+                }
+                // The rows, their copy in one piece, and about a number per row for the results.
+                let size = 2 * crate::memory::rows_size(&batch) + 16 * batch.num_rows();
+                memory.try_grow(size).map_err(from_datafusion)?;
+                let continues = held.first().map_or(Ok(true), |first| self.continues(first, &batch))?;
+                held.push(batch);
+                if !continues {
+                    for results in self.flush(&mut held, false)? {
+                        yield results;
+                    }
+                    memory.resize(size);
+                }
+            }
+            if !held.is_empty() {
+                for results in self.flush(&mut held, true)? {
+                    yield results;
+                }
+            }
+        };
+        Ok(batches.boxed())
+    }
+}

@@ -1,0 +1,71 @@
+//! Lets a rewrite read the same rows twice.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lakegate_plan::{Column, Plan};
+use lakegate_types::{Result, Type, bail};
+
+use crate::Optimizer;
+
+impl Optimizer<'_> {
+    /// A second plan with exactly the rows of `plan`, under new columns. It runs `plan` again if that is sure to
+    /// give the same rows, since holding them may take much memory.
+    pub(crate) fn duplicate(&mut self, plan: &mut Plan) -> Result<Plan> {
+        if self.is_repeatable(plan) { self.copy(plan) } else { self.share(plan) }
+    }
+
+    /// Like [`Self::duplicate`], but for rows that are held anyway: it runs `plan` once wherever it can.
+    pub(crate) fn share(&mut self, plan: &mut Plan) -> Result<Plan> {
+        if !plan.outer_columns().is_empty() {
+            if !self.is_repeatable(plan) {
+                bail!(
+                    NotSupported,
+                    "Given correlated subquery is not supported: it would have to repeat a nondeterministic step"
+                );
+            }
+        } else if !matches!(plan, Plan::Shared { .. }) {
+            let columns = plan.columns().into_iter().zip(0..).collect();
+            *plan = Plan::Shared { source: Arc::new(self.optimize(plan.take())?), columns };
+        }
+        self.copy(plan)
+    }
+
+    fn copy(&mut self, plan: &Plan) -> Result<Plan> {
+        // Each copy may be copied again, so nested subqueries could otherwise double the plan at every level.
+        const MOST_COLUMNS: usize = 2_000_000;
+        if self.ids.issued() > MOST_COLUMNS {
+            bail!(
+                QueryHasTooManyStages,
+                "Query is too complex: its subqueries need a plan of over {MOST_COLUMNS} columns"
+            );
+        }
+        let mut copy = plan.clone();
+        let mut renamed: HashMap<_, Column> = HashMap::new();
+        copy.rewrite(&mut |node| {
+            for column in node.defined_mut() {
+                *column = renamed.entry(column.id).or_insert_with(|| self.ids.like(column)).clone();
+            }
+            Ok(())
+        })?;
+        copy.substitute(&|id| renamed.get(&id).map(Column::expr));
+        Ok(copy)
+    }
+
+    /// Whether the rows are the same on every run. Remote tables count as unchanged during a statement.
+    fn is_repeatable(&self, plan: &Plan) -> bool {
+        let mut repeatable = true;
+        plan.visit(&mut |node| {
+            repeatable &= node.exprs().into_iter().all(|expr| self.is_deterministic(expr));
+            repeatable &= match node {
+                Plan::Limit { .. } | Plan::Window { .. } => false,
+                Plan::Aggregate { calls, .. } => calls.iter().all(|(column, call)| {
+                    !column.ty.contains(&Type::is_float)
+                        && matches!(&*call.name, "count" | "sum" | "avg" | "min" | "max")
+                }),
+                _ => true,
+            };
+        });
+        repeatable
+    }
+}

@@ -1,0 +1,62 @@
+//! Orders joins, and chooses how each runs, from estimated row counts.
+
+mod enumerate;
+mod estimate;
+mod graph;
+mod selectivity;
+
+use lakegate_plan::{JoinKind, JoinStrategy, Plan, with_stack};
+use lakegate_types::Result;
+
+use self::estimate::Estimate;
+use crate::Optimizer;
+
+/// From this many rows on, one thread takes longer to build a hash table than splitting both sides does.
+const PARTITIONED_BUILD_ROWS: f64 = 2_000_000.0;
+
+/// A plan with its estimate.
+struct Sized {
+    plan: Plan,
+    estimate: Estimate,
+}
+
+impl Optimizer<'_> {
+    pub(crate) fn order_joins(&mut self, plan: Plan) -> Result<Plan> {
+        let mut has_join = false;
+        plan.visit(&mut |node| has_join |= matches!(node, Plan::Join { .. }));
+        // Statistics may cost a request to each source.
+        if has_join { Ok(self.order(plan)?.plan) } else { Ok(plan) }
+    }
+
+    fn order(&mut self, plan: Plan) -> Result<Sized> {
+        with_stack(|| match plan {
+            Plan::Join { kind: JoinKind::Inner | JoinKind::Semi, .. } => self.order_join_graph(plan),
+            mut plan => {
+                let mut inputs = Vec::new();
+                for input in plan.inputs_mut() {
+                    let ordered = self.order(input.take())?;
+                    *input = ordered.plan;
+                    inputs.push(ordered.estimate);
+                }
+                self.sized(plan, inputs)
+            }
+        })
+    }
+
+    /// Estimates an operator whose inputs are final.
+    fn sized(&self, mut plan: Plan, inputs: Vec<Estimate>) -> Result<Sized> {
+        if let (Plan::Join { strategy, .. }, [left, right]) = (&mut plan, inputs.as_slice()) {
+            *strategy = choose_strategy(left.rows, right.rows);
+        }
+        let estimate = self.estimate(&plan, inputs)?;
+        Ok(Sized { plan, estimate })
+    }
+}
+
+fn choose_strategy(left_rows: f64, right_rows: f64) -> JoinStrategy {
+    let (smaller, larger) = (left_rows.min(right_rows), left_rows.max(right_rows));
+    JoinStrategy {
+        build_left: left_rows < right_rows,
+        partitioned: smaller > PARTITIONED_BUILD_ROWS && larger < 8.0 * smaller,
+    }
+}

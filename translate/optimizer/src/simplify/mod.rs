@@ -1,0 +1,113 @@
+//! Folds constants, and brings expressions to the forms that other rewrites and the connectors expect.
+
+mod casts;
+mod logic;
+
+use itertools::Itertools;
+use lakegate_plan::{Comparison, Expr, Op, Plan, names};
+use lakegate_types::{Result, Value};
+
+use crate::Optimizer;
+use crate::properties::is_trivial;
+
+impl Optimizer<'_> {
+    pub(crate) fn simplify_plan(&self, plan: &mut Plan) -> Result<()> {
+        plan.rewrite(&mut |node| node.exprs_mut().into_iter().try_for_each(|expr| self.simplify(expr)))
+    }
+
+    pub(crate) fn simplify(&self, expr: &mut Expr) -> Result<()> {
+        expr.rewrite(&mut |expr| {
+            if let Op::Subquery(subquery) = &mut expr.op {
+                return self.simplify_plan(&mut subquery.plan);
+            }
+            if let Some(value) = self.constant_value(expr) {
+                *expr = Expr::literal(value, expr.ty.clone());
+            } else if let Some(simpler) = self.simpler(expr)? {
+                *expr = simpler;
+            }
+            Ok(())
+        })
+    }
+
+    /// A constant that fails stays as it is: it is an error only if a row reaches it.
+    fn constant_value(&self, expr: &Expr) -> Option<Value> {
+        let foldable = match &expr.op {
+            Op::Column(_) | Op::Literal(_) | Op::Lambda(_) | Op::Fail(..) | Op::Subquery(_) => false,
+            Op::Call(name) => &**name != names::ESQUERY,
+            _ => true,
+        };
+        let is_constant = |arg: &Expr| match arg.op {
+            Op::Lambda(_) => arg.columns().is_empty(),
+            _ => arg.as_literal().is_some(),
+        };
+        let is_constant = foldable && expr.args.iter().all(is_constant) && self.is_deterministic(expr);
+        is_constant.then(|| self.functions.evaluate(expr).ok()).flatten()
+    }
+
+    /// The arguments are already simple. If this answers, it may have taken them.
+    fn simpler(&self, expr: &mut Expr) -> Result<Option<Expr>> {
+        Ok(match (&expr.op, expr.args.as_mut_slice()) {
+            (Op::And, terms) => Some(self.simplify_and(terms.iter_mut().map(Expr::take).collect())),
+            (Op::Or, terms) => Some(self.simplify_or(terms.iter_mut().map(Expr::take).collect())),
+            (Op::Not, [inner]) => logic::opposite(inner),
+            (&Op::Compare(comparison), [left, right]) => {
+                Some(self.simplify_comparison(comparison, left.take(), right.take())?)
+            }
+            (Op::In, [value, only]) => Some(self.simplify_comparison(Comparison::Equal, value.take(), only.take())?),
+            (Op::In, [value, list @ ..]) => self.unwrap_cast_in_list(value, list),
+            (Op::Case, [branches @ .., default]) => Some(simplify_case(branches, default.take())),
+            (Op::Coalesce, [first, ..]) if first.as_literal().is_some_and(|value| !value.is_null()) => {
+                Some(first.take())
+            }
+            (&Op::Field(index), [Expr { op: Op::Row, args: fields, .. }]) => fields.get_mut(index).map(Expr::take),
+            (&Op::Let(bound), [value, body]) if is_trivial(value) => {
+                body.substitute(&|id| (id == bound).then(|| value.clone()));
+                self.simplify(body)?;
+                Some(body.take())
+            }
+            _ => None,
+        })
+    }
+
+    fn simplify_comparison(&self, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
+        if left.as_literal().is_some() && right.as_literal().is_none() {
+            return self.simplify_comparison(comparison.flipped(), right, left);
+        }
+        Ok(match (comparison, &left.op, &right.op) {
+            (Comparison::Identical, _, Op::Literal(Value::Null)) => left.null_test(),
+            (_, _, Op::Literal(Value::Null)) => Expr::null(lakegate_types::Type::Boolean),
+            (Comparison::Equal, Op::Row, Op::Row) => {
+                let fields = left.args.into_iter().zip(right.args);
+                Expr::and(
+                    fields
+                        .map(|(left, right)| self.simplify_comparison(comparison, left, right))
+                        .collect::<Result<Vec<_>>>()?,
+                )
+            }
+            _ => match self.unwrap_cast_in_comparison(comparison, &left, &right) {
+                Some((comparison, value, bound)) => self.simplify_comparison(comparison, value, bound)?,
+                None => left.compare(comparison, right),
+            },
+        })
+    }
+}
+
+/// Drops the branches that no row can take.
+fn simplify_case(branches: &mut [Expr], mut default: Expr) -> Expr {
+    let mut args = Vec::new();
+    for (when, then) in branches.iter_mut().map(Expr::take).tuples() {
+        if when.is_true() {
+            default = then;
+            break;
+        }
+        if when.as_literal().is_none() {
+            args.extend([when, then]);
+        }
+    }
+    if args.is_empty() {
+        return default;
+    }
+    let ty = default.ty.clone();
+    args.push(default);
+    Expr::new(Op::Case, args, ty)
+}
