@@ -51,6 +51,11 @@ pub trait Connector: Send + Sync {
         bail!(GenericInternalError, "This connector has no files, such as {location}")
     }
 
+    /// Whether `REPEATABLE READ` and `SERIALIZABLE` transactions may read this catalog, as when its data never changes.
+    fn suits_any_isolation_level(&self) -> bool {
+        false
+    }
+
     fn file_error_codes(&self) -> FileErrorCodes {
         FileErrorCodes { unreadable: ErrorCode::GenericInternalError, bad_data: ErrorCode::GenericInternalError }
     }
