@@ -23,7 +23,7 @@ class Client:
 
     def __init__(self, port: int, catalog: str | None = None, schema: str | None = None, **options: Any) -> None:
         self.port = port
-        settings = {"user": "test", "timezone": "UTC", "request_timeout": 120} | options
+        settings: dict[str, Any] = {"user": "test", "timezone": "UTC", "request_timeout": 120} | options
         self.connection = trino.dbapi.Connection(LOOPBACK, port, catalog=catalog, schema=schema, **settings)
 
     def query(self, sql: str, *parameters: object) -> Result:

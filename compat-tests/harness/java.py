@@ -2,12 +2,13 @@
 
 import ssl
 import tempfile
+import warnings
 from pathlib import Path
 
+import certifi
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from filelock import FileLock
-from requests.certs import where as bundled_certificates
 
 from harness import conda
 from harness.cache import CACHE, cached
@@ -73,6 +74,9 @@ def _project(coordinates: tuple[str, ...], transitive: bool) -> str:
 
 def _trust_store(password: bytes) -> bytes:
     """The machine's certificate authorities, which a downloaded JDK does not read by itself."""
-    bundle = Path(ssl.get_default_verify_paths().cafile or bundled_certificates())
-    authorities = [pkcs12.PKCS12Certificate(c, None) for c in x509.load_pem_x509_certificates(bundle.read_bytes())]
+    bundle = Path(ssl.get_default_verify_paths().cafile or certifi.where())
+    # Some old root certificates have serial numbers that the library warns about.
+    with warnings.catch_warnings(action="ignore"):
+        certificates = x509.load_pem_x509_certificates(bundle.read_bytes())
+    authorities = [pkcs12.PKCS12Certificate(certificate, None) for certificate in certificates]
     return pkcs12.serialize_java_truststore(authorities, BestAvailableEncryption(password))

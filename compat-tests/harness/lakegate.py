@@ -18,8 +18,8 @@ def binary(profile: str = "dev") -> Path:
     """The binary that the profile's environment variable names, or else one that Cargo builds now."""
     if path := os.environ.get(BINARY_VARIABLES[profile]):
         return Path(path).resolve()
-    # The same packages as `cargo test --workspace`, so that both use one build of the dependencies.
-    packages = ["--workspace"] if profile == "dev" else []
+    # Selects the same features as `cargo test --workspace`, so that both use one build of the dependencies.
+    packages = ["--workspace", "--all-targets"] if profile == "dev" else []
     command = ["cargo", "build", "--locked", f"--profile={profile}", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, run([*command, *packages], cwd=REPOSITORY).splitlines())
     executables = (Path(message["executable"]) for message in messages if message.get("executable"))

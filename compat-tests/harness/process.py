@@ -56,17 +56,22 @@ def responds(url: str) -> bool:
 
 
 class Daemon:
-    """A server process whose output goes to `log`. It runs in the folder of that file."""
+    """A server process whose output goes to `log`. It runs in `cwd`, or else in the folder of that file."""
 
     def __init__(
-        self, command: Command, log: Path, env: Mapping[str, str] | None = None, stop_signal: int = signal.SIGTERM
+        self,
+        command: Command,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        stop_signal: int = signal.SIGTERM,
     ) -> None:
         self.log = log
         self._stop_signal = stop_signal
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 command,
-                cwd=log.parent,
+                cwd=cwd or log.parent,
                 env={**os.environ, **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=output,

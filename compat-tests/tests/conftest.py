@@ -1,7 +1,9 @@
 """Fixtures for every suite. Each service starts on first use, and stops when the run ends."""
 
+import shutil
 import signal
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -74,8 +76,9 @@ def debug_binary():
 
 
 @pytest.fixture(scope="session")
-def release_binary():
-    return binary("release")
+def release_binary(tmp_path_factory):
+    # A copy, because the install tests build into the same target folder.
+    return Path(shutil.copy(binary("release"), tmp_path_factory.mktemp("release")))
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from harness.cache import CACHE
 from harness.services import SOURCES, IcebergRest, Minio, MySql, OpenSearch, PostgreSql, Service, Stack, Trino
 from harness.services.base import REUSE_VARIABLE
 
-KINDS = {kind.name: kind for kind in (Trino, *SOURCES)}
+KINDS: dict[str, type[Service]] = {Trino.name: Trino} | {kind.name: kind for kind in SOURCES}
 
 
 def catalog_for(service: Service, stack: Stack) -> tuple[str, dict[str, str]] | None:

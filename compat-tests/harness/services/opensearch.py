@@ -4,15 +4,13 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import requests
 
 from harness import conda, java
 from harness.process import LOOPBACK, Daemon, free_port, responds, unprivileged
 from harness.services.base import Service, Stack
-
-Json = Any
+from harness.wire import Json
 
 
 class OpenSearch(Service):

@@ -1,0 +1,1 @@
+"""Benchmark suites, their data, and the engines that run them."""

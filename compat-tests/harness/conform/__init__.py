@@ -1,0 +1,1 @@
+"""Records what a Trino server answers, and checks another server against the record."""

@@ -1,0 +1,11 @@
+"""Fills the cache with what the default test run would otherwise download as it goes."""
+
+from harness import java_clients
+from harness.bench import tpch
+from harness.services import SOURCES
+
+if __name__ == "__main__":
+    for kind in SOURCES:
+        kind.install()
+    java_clients.install()
+    tpch.install()
