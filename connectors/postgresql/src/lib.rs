@@ -1,1 +1,43 @@
-//! The PostgreSQL connector.
+//! The `postgresql` connector.
+
+mod decode;
+mod dialect;
+mod driver;
+mod parameter;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakegate_connector::{Connector, ConnectorContext, Properties};
+use lakegate_relational::{Endpoint, Settings};
+use lakegate_types::Result;
+
+use crate::dialect::{Arrays, PostgreSqlDialect};
+use crate::driver::PostgreSqlDriver;
+
+/// Where PostgreSQL counts dates and timestamps from: January 1, 2000.
+const EPOCH_DAYS: i64 = 10_957;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+const EPOCH_MICROS: i64 = EPOCH_DAYS * MICROS_PER_DAY;
+
+pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Arc<dyn Connector>> {
+    let settings = Settings::take(properties)?;
+    let mappings = [("AS_ARRAY", Arrays::Typed), ("AS_JSON", Arrays::Json), ("DISABLED", Arrays::Unsupported)];
+    let arrays = properties.take_choice("postgresql.array-mapping", &mappings)?.unwrap_or(Arrays::Typed);
+    properties.ignore(&["postgresql.experimental.enable-string-pushdown-with-collate", "postgresql.fetch-size"]);
+
+    let (mut endpoint, mut parameters) = Endpoint::take(properties, &["postgresql"], 5432, Duration::from_secs(1))?;
+    let login_timeout = parameters.take_number("loginTimeout")?.map(Duration::from_secs);
+    endpoint.connect_timeout = endpoint.connect_timeout.max(login_timeout);
+    let driver = PostgreSqlDriver::new(&endpoint, &mut parameters, settings.decimals.rounding)?;
+    parameters.finish(&format!("The connection-url of catalog '{}'", context.catalog))?;
+
+    lakegate_relational::connector(
+        context,
+        settings,
+        &endpoint,
+        Arc::new(PostgreSqlDialect { arrays }),
+        Box::new(driver),
+    )
+}

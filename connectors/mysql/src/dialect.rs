@@ -1,0 +1,164 @@
+//! MySQL's catalog and types, and the SQL under which it compares as Trino does.
+
+use std::ops::RangeInclusive;
+
+use lakegate_relational::{CatalogQueries, Dialect, Literal, Mapping, Operands, Record, WideDecimals};
+use lakegate_types::calendar::{PICOS_PER_SECOND, SECONDS_PER_DAY};
+use lakegate_types::{Type, Value, Zoned};
+
+static QUERIES: CatalogQueries = CatalogQueries {
+    schemas: "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA \
+        WHERE SCHEMA_NAME NOT IN ('information_schema', 'mysql', 'sys')",
+    tables: "SELECT TABLE_NAME, IF(TABLE_TYPE = 'VIEW', '', TABLE_COMMENT) FROM information_schema.TABLES \
+        WHERE TABLE_SCHEMA = ?",
+    and_table_named: " AND LOWER(TABLE_NAME) = ?",
+    columns: "SELECT COLUMN_NAME, IS_NULLABLE, COLUMN_COMMENT, DATA_TYPE, COLUMN_TYPE, \
+        CONCAT(COALESCE(CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, DATETIME_PRECISION)), CONCAT(NUMERIC_SCALE), \
+        CHARACTER_SET_NAME, COLLATION_NAME \
+        FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION",
+    statistics: "SELECT CONCAT(t.TABLE_ROWS), s.COLUMN_NAME, CONCAT(NULLIF(MAX(s.CARDINALITY), 0)), '' \
+        FROM information_schema.TABLES t LEFT JOIN information_schema.STATISTICS s \
+        ON s.TABLE_SCHEMA = t.TABLE_SCHEMA AND s.TABLE_NAME = t.TABLE_NAME AND s.SEQ_IN_INDEX = 1 \
+        WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? GROUP BY t.TABLE_ROWS, s.COLUMN_NAME",
+};
+
+// The fields of a row of `QUERIES.columns`.
+const TYPE_NAME: usize = 3;
+const DECLARATION: usize = 4;
+const SIZE: usize = 5;
+const SCALE: usize = 6;
+const CHARACTER_SET: usize = 7;
+const COLLATION: usize = 8;
+
+/// The years 1 to 9999, in days since 1970.
+const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+/// What a `TIMESTAMP` can hold, in seconds since 1970.
+const INSTANTS: RangeInclusive<i128> = 1..=i32::MAX as i128;
+/// These have several codes for some characters, so a value converted to them may miss the one that is stored.
+const AMBIGUOUS_CHARACTER_SETS: [&str; 5] = ["big5", "cp932", "eucjpms", "sjis", "ujis"];
+
+pub(crate) struct MySqlDialect {
+    pub zero_dates_are_null: bool,
+}
+
+impl MySqlDialect {
+    fn calendar(&self, mapping: Mapping, column: &str) -> Mapping {
+        Mapping { reads_as_null: self.zero_dates_are_null.then(|| format!("{column} = 0")), ..mapping.fallible() }
+    }
+
+    /// Collations ignore case, accents or trailing spaces, so the exact tests are on the bytes of UTF-8.
+    fn text(&self, ty: Type, column: &str, description: &Record) -> Mapping {
+        let unicode = format!("CONVERT({column} USING utf8mb4)");
+        let bytes = Operands::wrapping(format!("CAST({unicode} AS BINARY)"), "CAST(", " AS BINARY)");
+        let indexed_equality = match description.text(CHARACTER_SET) {
+            _ if description.text(TYPE_NAME) == "set" => None,
+            name if name.is_empty() || AMBIGUOUS_CHARACTER_SETS.contains(&name) => None,
+            "utf8mb4" => Some(Operands::plain(column)),
+            // Comparing with text that the column's character set lacks would be an error.
+            name => {
+                let (name, collation) = (self.quote(name), self.quote(description.text(COLLATION)));
+                Some(Operands::wrapping(column, "CONVERT(", format!(" USING {name}) COLLATE {collation}")))
+            }
+        };
+        // A `char` sorts and matches as if padded.
+        let unpadded = !matches!(ty, Type::Char(_));
+        Mapping {
+            indexed_equality,
+            order: unpadded.then(|| bytes.clone()),
+            equality: Some(bytes),
+            like: unpadded.then(|| Operands::plain(format!("{unicode} COLLATE utf8mb4_bin"))),
+            ..Mapping::opaque(ty, column)
+        }
+    }
+}
+
+/// MySQL would compare a decimal with a text parameter as two doubles.
+fn with_decimal_parameters(mapping: Mapping, column: &str) -> Mapping {
+    match mapping.ty {
+        Type::Decimal { precision, scale: scale @ ..=30 } if mapping.order.is_some() => {
+            mapping.compared_as(Operands::wrapping(column, "CAST(", format!(" AS DECIMAL({precision}, {scale}))")))
+        }
+        _ => Mapping { equality: None, order: None, ..mapping },
+    }
+}
+
+impl Dialect for MySqlDialect {
+    fn quote(&self, name: &str) -> String {
+        format!("`{}`", name.replace('`', "``"))
+    }
+
+    fn placeholder(&self, _number: usize) -> String {
+        "?".into()
+    }
+
+    fn can_bind(&self, literal: &Literal) -> bool {
+        match (&literal.ty, &literal.value) {
+            (Type::Date, Value::Int(days)) => DAYS.contains(days),
+            (Type::Timestamp(_), Value::Int(micros)) => DAYS.contains(&micros.div_euclid(SECONDS_PER_DAY * 1_000_000)),
+            (Type::TimestampTz(_), Value::Wide(packed)) => {
+                INSTANTS.contains(&(Zoned::unpack(*packed).utc_picos / i128::from(PICOS_PER_SECOND)))
+            }
+            (_, Value::Float(number)) => number.is_finite(),
+            _ => true,
+        }
+    }
+
+    fn catalog_queries(&self) -> &'static CatalogQueries {
+        &QUERIES
+    }
+
+    fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping> {
+        let unsigned = description.text(DECLARATION).contains(" unsigned");
+        let ordered = |ty| Mapping::ordered(ty, column);
+        Some(match (description.text(TYPE_NAME), unsigned) {
+            ("tinyint", false) => ordered(Type::Tinyint),
+            ("tinyint", true) | ("smallint", false) => ordered(Type::Smallint),
+            ("smallint", true) | ("mediumint", _) | ("int", false) => ordered(Type::Integer),
+            ("int", true) | ("bigint", false) => ordered(Type::Bigint),
+            ("bigint", true) => with_decimal_parameters(ordered(Type::decimal(20, 0)), column),
+            ("decimal", _) => {
+                let declared = (description.number(SIZE)?, description.number(SCALE)?);
+                with_decimal_parameters(decimals.map(Some(declared), column)?, column)
+            }
+            (name @ ("float" | "double"), _) => {
+                let ty = if name == "float" { Type::Real } else { Type::Double };
+                // With a declared scale, MySQL rounds what it compares.
+                if description.text(SCALE).is_empty() { ordered(ty) } else { Mapping::opaque(ty, column) }
+            }
+            ("bit", _) if description.text(SIZE) == "1" => {
+                Mapping::ordered(Type::Boolean, &format!("CAST({column} AS UNSIGNED)"))
+            }
+            ("char" | "set", _) => {
+                let length = description.number::<u32>(SIZE)?;
+                let ty =
+                    if length <= Type::MAX_CHAR_LENGTH { Type::Char(length) } else { Type::varchar(length.into()) };
+                self.text(ty, column, description)
+            }
+            ("varchar" | "enum" | "tinytext" | "text" | "mediumtext" | "longtext", _) => {
+                self.text(Type::varchar(description.number(SIZE)?), column, description)
+            }
+            ("binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob", _) => {
+                Mapping::opaque(Type::Varbinary, column).compared_as(Operands::wrapping(column, "UNHEX(", ")"))
+            }
+            ("json", _) => Mapping::opaque(Type::Json, column),
+            ("date", _) => self.calendar(ordered(Type::Date), column),
+            ("year", _) => self.calendar(Mapping::opaque(Type::Date, column), column),
+            ("datetime", _) => self.calendar(ordered(Type::Timestamp(description.number(SIZE)?)), column),
+            ("timestamp", _) => self.calendar(ordered(Type::TimestampTz(description.number(SIZE)?)), column),
+            ("time", _) => ordered(Type::Time(description.number(SIZE)?)).fallible(),
+            _ => return None,
+        })
+    }
+
+    fn as_text(&self, column: &str, description: &Record) -> String {
+        let spatial = ["geometry", "point", "linestring", "polygon", "collection"];
+        let value = match description.text(TYPE_NAME) {
+            "bit" => format!("CAST({column} AS UNSIGNED)"),
+            "vector" => format!("HEX({column})"),
+            name if name.ends_with("binary") || name.ends_with("blob") => format!("HEX({column})"),
+            name if spatial.iter().any(|kind| name.ends_with(kind)) => format!("ST_AsText({column})"),
+            _ => column.into(),
+        };
+        format!("CAST({value} AS CHAR)")
+    }
+}
