@@ -7,7 +7,7 @@ use lakegate_relational::TlsMode;
 use lakegate_types::{Error, Result, bail, error};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -34,16 +34,17 @@ pub(crate) fn take(parameters: &mut Properties) -> Result<(SslMode, MakeRustlsCo
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().cloned());
 
-    let builder = ClientConfig::builder();
+    let provider = CryptoProvider::get_default().ok_or_else(|| error!(GenericInternalError, "TLS has no provider"))?;
     let checks = Checks {
         authority: mode >= TlsMode::VerifyAuthority,
         name: mode == TlsMode::VerifyIdentity,
         trusted,
         roots,
-        algorithms: builder.crypto_provider().signature_verification_algorithms,
+        algorithms: provider.signature_verification_algorithms,
     };
     let invalid = |cause| error!(ConfigurationInvalid, "Cannot set up TLS: {cause}");
-    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(checks));
+    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
+    let builder = builder.map_err(invalid)?.dangerous().with_custom_certificate_verifier(Arc::new(checks));
     let config = match (parameters.take("sslcert"), parameters.take("sslkey")) {
         (Some(chain), Some(key)) => {
             builder.with_client_auth_cert(certificates(&chain)?, private_key(&key)?).map_err(invalid)?

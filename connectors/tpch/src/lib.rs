@@ -95,6 +95,10 @@ impl Connector for Tpch {
         Ok(Some(Arc::new(TpchTable { name: table.into(), scale, style: self.style, generated, columns })))
     }
 
+    fn suits_any_isolation_level(&self) -> bool {
+        true
+    }
+
     fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {
         let Split { table, stretch, columns, limit } = split.request()?;
         let generated = define(&table, Scale(stretch.scale))
