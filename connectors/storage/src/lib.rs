@@ -1,1 +1,77 @@
-//! File storage for the lake formats.
+//! File storage for the lake formats: local files and S3, under Trino's property names.
+
+mod local;
+mod s3;
+
+use bytes::Bytes;
+use lakegate_connector::{ConnectorContext, FileLocation, Properties, store_failure};
+use lakegate_types::{Error, ErrorCode, Result, bail};
+use object_store::ObjectStoreExt;
+
+use crate::local::Local;
+use crate::s3::S3;
+
+/// The file systems that one catalog may use. It holds secrets, so it has no `Debug`.
+pub struct Storage {
+    local: Option<Local>,
+    s3: Option<S3>,
+    failure: ErrorCode,
+}
+
+impl Storage {
+    /// Local files are on by default, except in a catalog that uses S3 and whose `warehouse` is not local. Failed reads
+    /// are reported as `failure`.
+    pub fn new(
+        context: &ConnectorContext,
+        properties: &mut Properties,
+        warehouse: Option<&str>,
+        failure: ErrorCode,
+    ) -> Result<Self> {
+        let s3 = S3::new(context, properties)?;
+        let local_warehouse = warehouse.is_some_and(|path| path.starts_with('/') || matches!(split(path).0, "file"));
+        Ok(Self { local: Local::new(properties, s3.is_none() || local_warehouse)?, s3, failure })
+    }
+
+    /// Locations are taken literally, as Trino and the table formats take them: `%2F` is three characters.
+    pub fn locate(&self, location: &str) -> Result<FileLocation> {
+        match (split(location), &self.local, &self.s3) {
+            (("s3" | "s3a" | "s3n", path), _, Some(s3)) => s3.locate(path).map(FileLocation::Remote),
+            (("s3" | "s3a" | "s3n", _), _, None) => {
+                bail!(NotSupported, "Cannot read {location}: set fs.s3.enabled=true in the catalog's properties")
+            }
+            ((scheme @ ("" | "file" | "local"), path), Some(local), _) => {
+                local.locate(path, scheme == "local").map(FileLocation::Local)
+            }
+            (("" | "file" | "local", _), None, _) => {
+                bail!(NotSupported, "Cannot read {location}: set fs.local.enabled=true in the catalog's properties")
+            }
+            ((scheme, _), ..) => {
+                bail!(NotSupported, "Cannot read {location}: '{scheme}' file systems are not supported")
+            }
+        }
+    }
+
+    /// A whole file, such as one of a table's metadata.
+    pub async fn read(&self, location: &str) -> Result<Bytes> {
+        let bytes = match self.locate(location)? {
+            FileLocation::Local(path) => std::fs::read(path).map(Bytes::from).map_err(|cause| cause.to_string()),
+            FileLocation::Remote(file) => {
+                async { file.store.get(&file.path).await?.bytes().await }.await.map_err(|cause| store_failure(&cause))
+            }
+        };
+        bytes.map_err(|cause| Error::new(self.failure, format!("Cannot read {location}: {cause}")))
+    }
+}
+
+/// A location's scheme, which is empty for a bare path, and what follows it and any `//`.
+fn split(location: &str) -> (&str, &str) {
+    match location.split_once(':') {
+        Some((scheme, rest)) if !scheme.contains('/') => (scheme, rest.strip_prefix("//").unwrap_or(rest)),
+        _ => ("", location),
+    }
+}
+
+/// A switch that Trino has had under several names. It is on if any of them is.
+fn take_switch(properties: &mut Properties, names: &[&str]) -> Result<Option<bool>> {
+    names.iter().try_fold(None, |switch, name| Ok(switch.max(properties.take_bool(name)?)))
+}

@@ -1,0 +1,89 @@
+//! Reading and caching manifest lists and manifests, which never change once written.
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, stream};
+use iceberg::spec::{Manifest, ManifestFile, ManifestList, Snapshot, TableMetadata};
+use lakegate_storage::Storage;
+use lakegate_types::{Error, Result, bail, error};
+use moka::future::Cache;
+
+const LIST_CACHE_BYTES: u64 = 16 << 20;
+const MANIFEST_CACHE_BYTES: u64 = 128 << 20;
+const CONCURRENT_READS: usize = 16;
+/// Estimates of the memory of a parsed entry, and of its counts and bounds for one column.
+const ENTRY_BYTES: usize = 768;
+const COLUMN_BYTES: usize = 320;
+
+/// The path, and the snapshot that wrote it: snapshot ids are random, so a recreated table shares no key.
+type Key = (String, i64);
+
+pub(crate) struct Manifests {
+    storage: Arc<Storage>,
+    lists: Cache<Key, Arc<ManifestList>>,
+    manifests: Cache<Key, Arc<Manifest>>,
+}
+
+impl Manifests {
+    pub(crate) fn new(storage: Arc<Storage>) -> Self {
+        let weight = |bytes: usize| u32::try_from(bytes + ENTRY_BYTES).unwrap_or(u32::MAX);
+        let list_weight = move |_: &Key, list: &Arc<ManifestList>| weight(list.entries().len() * ENTRY_BYTES);
+        let manifest_weight = move |_: &Key, manifest: &Arc<Manifest>| {
+            let columns = manifest.entries().iter().map(|entry| entry.data_file().value_counts().len());
+            weight(columns.map(|columns| ENTRY_BYTES + columns * COLUMN_BYTES).sum())
+        };
+        Self {
+            storage,
+            lists: Cache::builder().max_capacity(LIST_CACHE_BYTES).weigher(list_weight).build(),
+            manifests: Cache::builder().max_capacity(MANIFEST_CACHE_BYTES).weigher(manifest_weight).build(),
+        }
+    }
+
+    pub(crate) async fn list(&self, metadata: &TableMetadata, snapshot: &Snapshot) -> Result<Arc<ManifestList>> {
+        let path = snapshot.manifest_list();
+        refuse_encrypted(snapshot.encryption_key_id().is_some(), path)?;
+        let read = async {
+            let list = ManifestList::parse_with_version(&self.storage.read(path).await?, metadata.format_version());
+            list.map(Arc::new).map_err(|cause| invalid(path, &cause))
+        };
+        self.lists.try_get_with((path.to_owned(), snapshot.snapshot_id()), read).await.map_err(Arc::unwrap_or_clone)
+    }
+
+    /// The manifests of `files`, in order.
+    pub(crate) fn read<'a>(
+        &'a self,
+        files: Vec<&'a ManifestFile>,
+    ) -> BoxStream<'a, Result<(&'a ManifestFile, Arc<Manifest>)>> {
+        let reads: Vec<_> = files.into_iter().map(|file| self.read_one(file)).collect();
+        stream::iter(reads).buffered(CONCURRENT_READS).boxed()
+    }
+
+    async fn read_one<'a>(&self, file: &'a ManifestFile) -> Result<(&'a ManifestFile, Arc<Manifest>)> {
+        let path = &file.manifest_path;
+        refuse_encrypted(file.key_metadata.as_ref().is_some_and(|key| !key.is_empty()), path)?;
+        let read = Box::pin(async {
+            let bytes = self.storage.read(path).await?;
+            // A task of its own lets several manifests be parsed at once.
+            let parsed = tokio::spawn(async move { Manifest::parse_avro(&bytes) }).await;
+            parsed.map_err(|cause| invalid(path, &cause))?.map(Arc::new).map_err(|cause| invalid(path, &cause))
+        });
+        let manifest = self.manifests.try_get_with((path.clone(), file.added_snapshot_id), read).await;
+        Ok((file, manifest.map_err(Arc::unwrap_or_clone)?))
+    }
+}
+
+pub(crate) fn has_live_files(file: &ManifestFile) -> bool {
+    file.has_added_files() || file.has_existing_files()
+}
+
+pub(crate) fn refuse_encrypted(encrypted: bool, path: &str) -> Result<()> {
+    if encrypted {
+        bail!(NotSupported, "Lakegate cannot read encrypted Iceberg tables: {path} is encrypted");
+    }
+    Ok(())
+}
+
+fn invalid(path: &str, cause: &dyn std::error::Error) -> Error {
+    error!(IcebergInvalidMetadata, "Iceberg manifest {path} is invalid: {cause}")
+}

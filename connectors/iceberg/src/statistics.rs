@@ -1,0 +1,101 @@
+//! Estimates for the optimizer, from manifests and from the sketches' properties in the table's metadata.
+
+use std::collections::HashMap;
+
+use futures::TryStreamExt;
+use iceberg::spec::{DataFile, ManifestContentType, Schema, Snapshot, TableMetadata};
+use lakegate_connector::{ColumnInfo, ColumnStatistics, Statistics};
+use lakegate_types::{Result, Type, Value};
+
+use crate::manifests::{Manifests, has_live_files};
+use crate::values::bound_value;
+
+/// Columns are judged by this many manifests and files at most, so that planning a join does not read what pruning
+/// would skip in a huge table.
+const MAX_MANIFESTS: usize = 64;
+const MAX_FILES: usize = 20_000;
+
+pub(crate) async fn estimate(
+    manifests: &Manifests,
+    metadata: &TableMetadata,
+    snapshot: &Snapshot,
+    schema: &Schema,
+    columns: &[ColumnInfo],
+) -> Result<Statistics> {
+    let list = manifests.list(metadata, snapshot).await?;
+    let files = list.entries().iter().filter(|file| file.content == ManifestContentType::Data && has_live_files(file));
+    let files: Vec<_> = files.collect();
+    let listed_rows: Option<f64> =
+        files.iter().map(|file| Some(file.added_rows_count? as f64 + file.existing_rows_count? as f64)).sum();
+    let listed_files: usize = files
+        .iter()
+        .flat_map(|file| [file.added_files_count, file.existing_files_count])
+        .flatten()
+        .map(|count| count as usize)
+        .sum();
+
+    // An even sample, since tables grow in the order of some of their columns.
+    let stride = files.len().div_ceil(MAX_MANIFESTS).max(listed_files.div_ceil(MAX_FILES)).max(1);
+    let ends = |(place, _): &(usize, _)| place % stride == 0 || place + 1 == files.len();
+    let mut sample = manifests.read(files.iter().copied().enumerate().filter(ends).map(|(_, file)| file).collect());
+    let fields = schema.as_struct().fields();
+    let mut tallies: Vec<_> = fields.iter().map(|_| Tally::default()).collect();
+    let mut sampled_rows = 0.0;
+    while let Some((_, manifest)) = sample.try_next().await? {
+        for file in manifest.entries().iter().filter(|entry| entry.is_alive()).map(|entry| entry.data_file()) {
+            sampled_rows += file.record_count() as f64;
+            for ((tally, field), column) in tallies.iter_mut().zip(fields).zip(columns) {
+                tally.add(file, field.id, &column.ty);
+            }
+        }
+    }
+
+    let rows = listed_rows.unwrap_or(sampled_rows * stride as f64);
+    let distinct = distinct_counts(metadata, snapshot);
+    let columns = tallies.into_iter().zip(fields).map(|(tally, field)| ColumnStatistics {
+        distinct: distinct.get(&field.id).map(|count| count.min(rows)),
+        null_fraction: (tally.counted_rows > 0.0).then(|| tally.nulls / tally.counted_rows),
+        bounds: tally.bounds,
+    });
+    Ok(Statistics { rows: Some(rows), columns: columns.collect() })
+}
+
+#[derive(Default)]
+struct Tally {
+    /// The rows of the files that count their NULLs.
+    counted_rows: f64,
+    nulls: f64,
+    bounds: Option<(Value, Value)>,
+}
+
+impl Tally {
+    fn add(&mut self, file: &DataFile, id: i32, ty: &Type) {
+        if let Some(nulls) = file.null_value_counts().get(&id) {
+            self.counted_rows += file.record_count() as f64;
+            self.nulls += *nulls as f64;
+        }
+        let bounds =
+            [file.lower_bounds(), file.upper_bounds()].map(|bounds| bounds.get(&id).filter(|bound| !bound.is_nan()));
+        let [min, max] = bounds.map(|bound| bound_value(bound, ty));
+        if !min.is_null() && !max.is_null() {
+            self.bounds = Some(match self.bounds.take() {
+                Some((least, greatest)) => (least.min(min), greatest.max(max)),
+                None => (min, max),
+            });
+        }
+    }
+}
+
+/// By field id, from the nearest snapshot in the line of `snapshot` that was analysed.
+fn distinct_counts(metadata: &TableMetadata, snapshot: &Snapshot) -> HashMap<i32, f64> {
+    let line =
+        std::iter::successors(Some(snapshot.snapshot_id()), |id| metadata.snapshot_by_id(*id)?.parent_snapshot_id());
+    let analysed = line.take(metadata.snapshots().len() + 1).find_map(|id| metadata.statistics_for_snapshot(id));
+    let blobs = analysed.into_iter().flat_map(|file| &file.blob_metadata);
+    blobs
+        .filter_map(|blob| match blob.fields.as_slice() {
+            [id] => Some((*id, blob.properties.get("ndv")?.parse::<u64>().ok()? as f64)),
+            _ => None,
+        })
+        .collect()
+}
