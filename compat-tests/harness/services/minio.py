@@ -22,6 +22,7 @@ class Minio(Service):
 
     def launch(self, stack: Stack) -> Daemon:
         env = {
+            "HOME": str(self.folder),
             "MINIO_ROOT_USER": self.access_key,
             "MINIO_ROOT_PASSWORD": self.secret_key,
             "MINIO_BROWSER": "off",

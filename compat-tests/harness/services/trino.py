@@ -1,7 +1,6 @@
 """A real Trino: the reference for answers, and the peer in benchmarks."""
 
 import shutil
-import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from harness import java
 from harness.cache import cached
 from harness.client import Client
 from harness.etc import Properties, write_etc
-from harness.process import LOOPBACK, Command, Daemon
+from harness.process import LOOPBACK, Command, Daemon, run
 from harness.services.base import Service, Stack
 
 VERSION = "476"
@@ -51,8 +50,7 @@ class Trino(Service):
         def build(folder: Path) -> None:
             java.download(folder, server, java.SQLITE_DRIVER)
             archive = folder / f"trino-server-{VERSION}.tar.gz"
-            with tarfile.open(archive) as files:
-                files.extractall(folder, filter="data")
+            run(["tar", "--no-same-owner", "-xzf", archive], cwd=folder)
             archive.unlink()
             shutil.rmtree(java.MAVEN_REPOSITORY / "io/trino/trino-server")
             # Lets Trino open the SQLite catalogs that pyiceberg and Lakegate use.
