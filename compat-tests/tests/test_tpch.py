@@ -11,7 +11,7 @@ from harness.bench.tpch import NAMES, TPCH
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param((0.01, False, "debug_binary"), id="tiny"),
+        pytest.param((0.02, False, "debug_binary"), id="tiny"),
         pytest.param((1, True, "release_binary"), id="sf1", marks=pytest.mark.slow),
     ],
 )
@@ -25,5 +25,5 @@ def answers(request):
 @pytest.mark.parametrize("name", NAMES)
 def test_answer(answers, name):
     got, want = answers(name)
-    assert want
+    assert want and None not in want[0], "at this scale the query selects nothing"
     assert difference(got, want, ordered=True) is None
