@@ -28,6 +28,10 @@ macro_rules! error_codes {
         }
 
         impl ErrorCode {
+            pub fn from_number(number: u32) -> Option<Self> {
+                [$(Self::$variant,)*].into_iter().find(|code| code.number() == number)
+            }
+
             fn entry(self) -> (&'static str, u32, ErrorKind) {
                 match self {
                     $(Self::$variant => ($name, $number, ErrorKind::$kind),)*
@@ -185,6 +189,14 @@ error_codes! {
     ExceededTimeLimit = ("EXCEEDED_TIME_LIMIT", 131075, InsufficientResources),
     ExceededLocalMemoryLimit = ("EXCEEDED_LOCAL_MEMORY_LIMIT", 131079, InsufficientResources),
     JdbcError = ("JDBC_ERROR", 0x0400_0000, External),
+    ElasticsearchConnectionError = ("ELASTICSEARCH_CONNECTION_ERROR", 0x0503_0000, External),
+    ElasticsearchInvalidResponse = ("ELASTICSEARCH_INVALID_RESPONSE", 0x0503_0001, External),
+    ElasticsearchQueryFailure = ("ELASTICSEARCH_QUERY_FAILURE", 0x0503_0003, User),
+    ElasticsearchInvalidMetadata = ("ELASTICSEARCH_INVALID_METADATA", 0x0503_0004, User),
+    OpensearchConnectionError = ("OPENSEARCH_CONNECTION_ERROR", 0x0515_0000, External),
+    OpensearchInvalidResponse = ("OPENSEARCH_INVALID_RESPONSE", 0x0515_0001, External),
+    OpensearchQueryFailure = ("OPENSEARCH_QUERY_FAILURE", 0x0515_0003, User),
+    OpensearchInvalidMetadata = ("OPENSEARCH_INVALID_METADATA", 0x0515_0004, User),
     IcebergInvalidMetadata = ("ICEBERG_INVALID_METADATA", 0x0504_0001, External),
     IcebergBadData = ("ICEBERG_BAD_DATA", 0x0504_0004, External),
     IcebergCannotOpenSplit = ("ICEBERG_CANNOT_OPEN_SPLIT", 0x0504_0006, External),
