@@ -37,9 +37,20 @@
 //! A kernel made by [`kernel::arrays`] reports a row's error to [`kernel::Failures::fail`] and carries on; returning
 //! `Err` ends the query even under `TRY`. It must ignore what lies under a NULL, including a NULL array's elements.
 //! [`Declaration::returning`] computes a result type, and [`Declaration::nondeterministic`] prevents folding.
+//!
+//! A family with casts also lists its `find` function in `cast/mod.rs`.
 
+pub mod cast;
+pub mod comparison;
+pub mod decimal;
+mod evaluator;
 pub mod kernel;
+mod math;
+mod operators;
 mod registry;
 mod strings;
 
+pub use cast::can_cast;
+pub use comparison::key;
+pub use evaluator::{Evaluator, evaluate_constant};
 pub use registry::{Declaration, Overload, Registry, all, overloads};

@@ -11,6 +11,9 @@ use crate::kernel::{Call, Kernel};
 /// Each family's `register`.
 const FAMILIES: &[fn(&mut Registry)] = &[
     // One per line.
+    crate::comparison::register,
+    crate::math::register,
+    crate::operators::register,
     crate::strings::register,
 ];
 

@@ -192,6 +192,14 @@ impl<A: Arg> Arg for Elements<'_, A> {
     }
 }
 
+impl<'a, A: Arg> Elements<'a, A> {
+    /// The element at `index`, unless it is NULL or past the end.
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<A::At<'a>> {
+        Option::<A>::read(self.reader, self.range.clone().nth(index)?)
+    }
+}
+
 impl<'a, A: Arg> Iterator for Elements<'a, A> {
     type Item = Option<A::At<'a>>;
 

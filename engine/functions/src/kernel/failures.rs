@@ -68,7 +68,7 @@ impl Failures {
     }
 
     /// Whether a row-by-row evaluation would have stopped short of this point.
-    fn is_moot(&self, row: usize) -> bool {
+    pub fn is_moot(&self, row: usize) -> bool {
         self.caught.get(row) == Some(&true) || self.needed.as_ref().is_some_and(|needed| needed.is_null(row))
     }
 

@@ -2,6 +2,7 @@
 
 mod argument;
 mod failures;
+mod lists;
 mod numeric;
 mod output;
 mod prepare;
@@ -10,16 +11,18 @@ mod vector;
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, new_null_array};
 use arrow::buffer::NullBuffer;
-use lakegate_types::{Result, Type, bail, error};
+use lakegate_types::{Error, Result, Type, bail, error};
 
 pub use argument::{Arg, Elements, Picos, Rest, Unscaled};
 pub use failures::Failures;
+pub use lists::{element_range, flatten};
 pub use numeric::{checked_binary, checked_unary, infallible_binary, infallible_unary, map_pairs};
 pub use output::{Builder, Output};
 pub use prepare::{Call, Compiled};
 pub use row_wise::{rows, writing};
+pub(crate) use vector::any_null;
 pub use vector::{Native, Vector, primitive_array, with_nulls};
 
 /// The most bytes that a function may put in one `varchar` or `varbinary` value.
@@ -53,6 +56,16 @@ pub fn arrays(run: impl Fn(&mut Input) -> Result<ArrayRef> + Send + Sync + 'stat
 }
 
 impl Kernel {
+    /// Fails each row that has no NULL argument.
+    pub fn failing(error: Error) -> Self {
+        arrays(move |input| {
+            let nulls = input.nulls();
+            let mut reached = (0..input.rows).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
+            reached.try_for_each(|row| input.failures.fail(row, error.clone()))?;
+            Ok(new_null_array(&input.result.arrow(), input.rows))
+        })
+    }
+
     /// Promises that no row fails.
     pub fn infallible(self) -> Self {
         Self { can_fail: false, ..self }
@@ -103,7 +116,7 @@ impl<'a> Input<'a> {
 
     /// The rows in which any argument is NULL.
     pub fn nulls(&self) -> Option<NullBuffer> {
-        vector::any_null(self.args, self.rows)
+        any_null(self.args, self.rows)
     }
 
     /// Calls the lambda at `position` once for each item of `owners`, which says whose row's columns that call sees,

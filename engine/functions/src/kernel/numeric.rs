@@ -98,7 +98,7 @@ fn finish<R: Native>(
 #[cold]
 fn report(input: &mut Input, error_at: &dyn Fn(usize) -> Option<Error>) -> Result<NullBuffer> {
     let nulls = input.nulls();
-    let is_valid = |row| match nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+    let is_valid = |row| match nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) || input.failures.is_moot(row) {
         true => Ok(false),
         false => error_at(row).map_or(Ok(true), |error| input.failures.fail(row, error).map(|()| false)),
     };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, PrimitiveArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{nullif, take};
 use arrow::datatypes::{
@@ -98,7 +98,14 @@ impl Vector {
     }
 }
 
-pub(super) fn any_null<'a>(vectors: impl IntoIterator<Item = &'a Vector>, rows: usize) -> Option<NullBuffer> {
+/// Lets Arrow's kernels take a constant as it is.
+impl Datum for Vector {
+    fn get(&self) -> (&dyn Array, bool) {
+        (&self.array, self.is_constant())
+    }
+}
+
+pub(crate) fn any_null<'a>(vectors: impl IntoIterator<Item = &'a Vector>, rows: usize) -> Option<NullBuffer> {
     vectors.into_iter().fold(None, |nulls, vector| NullBuffer::union(nulls.as_ref(), vector.nulls(rows).as_ref()))
 }
 

@@ -26,6 +26,12 @@ pub(crate) fn first_chars(text: &str, count: usize) -> &str {
     }
 }
 
+/// Writes a `char(length)` with the trailing spaces that its stored form lacks.
+pub(crate) fn pad_char(text: &str, length: u32, out: &mut String) {
+    out.push_str(text);
+    out.extend(std::iter::repeat_n(' ', (length as usize).saturating_sub(text.chars().count())));
+}
+
 /// The text from position `start`, which counts from 1, or from the end if it is negative.
 #[inline]
 fn suffix(text: &str, start: i64) -> &str {

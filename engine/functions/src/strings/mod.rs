@@ -2,7 +2,7 @@
 
 mod basic;
 
-pub(crate) use basic::first_chars;
+pub(crate) use basic::{first_chars, pad_char};
 
 use crate::Registry;
 

@@ -1,0 +1,87 @@
+//! `IN` with a list.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
+use arrow::compute::{or_kleene, take};
+use arrow::datatypes::DataType;
+use foldhash::HashSet;
+use itertools::Itertools;
+use lakegate_plan::Comparison;
+use lakegate_types::arrow_form::{to_array, value_at};
+use lakegate_types::{Result, Type, Value};
+
+use super::{compare, equality, key};
+use crate::kernel::{Kernel, Unscaled, arrays, rows};
+
+/// Up to this many vectorized comparisons are faster than a look-up in a set.
+pub(crate) const MOST_COMPARED_ONE_BY_ONE: usize = 4;
+
+/// Whether the first argument is among `constants` and the other arguments.
+pub(crate) fn in_list(ty: &Type, constants: &[Value]) -> Result<Kernel> {
+    let (ty, set) = (ty.clone(), if constants.is_empty() { None } else { Some(in_set(ty, constants)?) });
+    let kernel = arrays(move |input| {
+        let value = input.arg(0)?;
+        let mut found = match &set {
+            Some(set) => set.call(&input.args[..1], input.rows, input.result, input.failures)?.as_boolean().clone(),
+            None => BooleanArray::from(vec![false; input.rows]),
+        };
+        for item in &input.args[1..] {
+            found = or_kleene(&found, &compare(Comparison::Equal, value, item, &ty, input.rows)?)?;
+        }
+        Ok(Arc::new(found))
+    });
+    Ok(kernel.infallible())
+}
+
+fn in_set(ty: &Type, items: &[Value]) -> Result<Kernel> {
+    let miss = if items.iter().any(Value::is_null) { None } else { Some(false) };
+    let answer = move |found: bool| if found { Some(true) } else { miss };
+    Ok(match ty.arrow() {
+        DataType::Int64 => {
+            let set: Arc<HashSet<_>> = Arc::new(items.iter().filter_map(Value::as_i64).collect());
+            rows(move |value: i64| answer(set.contains(&value)))
+        }
+        DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Decimal128(..) if ty.has_unique_form() => {
+            let set: Arc<HashSet<_>> = Arc::new(items.iter().filter_map(Value::as_i128).collect());
+            rows(move |Unscaled(value)| answer(set.contains(&value)))
+        }
+        DataType::Utf8View => {
+            let set: Arc<HashSet<Box<str>>> = Arc::new(items.iter().filter_map(Value::as_str).map_into().collect());
+            rows(move |value: &str| answer(set.contains(value)))
+        }
+        _ => in_set_of_any_type(ty.clone(), to_array(ty, items)?)?,
+    })
+}
+
+/// A set decides what is true. Only a comparison that involves a NULL can turn a miss into unknown.
+fn in_set_of_any_type(ty: Type, items: ArrayRef) -> Result<Kernel> {
+    let keys = key(&items, &ty)?;
+    let keys: Vec<_> = (0..keys.len()).map(|index| value_at(&keys, index)).try_collect()?;
+    let with_null = keys.iter().positions(|key| holds(key, &Value::is_null)).map(|index| index as u32);
+    let with_null = take(&items, &UInt32Array::from_iter_values(with_null), None)?;
+    let equals_nothing = |part: &Value| part.is_null() || part.as_f64().is_some_and(f64::is_nan);
+    let set: HashSet<_> = keys.into_iter().filter(|key| !holds(key, &equals_nothing)).collect();
+    Ok(arrays(move |input| {
+        let values = input.array(0)?;
+        let keys = key(&values, &ty)?;
+        let (to_any, to_one_with_null) = (equality(&values, &items, &ty)?, equality(&values, &with_null, &ty)?);
+        let answer = |row| {
+            let key = value_at(&keys, row)?;
+            if set.contains(&key) {
+                return Ok(Some(true));
+            }
+            let is_unknown = match holds(&key, &Value::is_null) {
+                true => (0..items.len()).any(|item| to_any(row, item).is_none()),
+                false => (0..with_null.len()).any(|item| to_one_with_null(row, item).is_none()),
+            };
+            Ok((!is_unknown).then_some(false))
+        };
+        Ok(Arc::new((0..input.rows).map(answer).collect::<Result<BooleanArray>>()?))
+    }))
+}
+
+/// Whether the value, or one inside it, passes `test`.
+fn holds(value: &Value, test: &dyn Fn(&Value) -> bool) -> bool {
+    test(value) || value.as_list().is_some_and(|parts| parts.iter().any(|part| holds(part, test)))
+}

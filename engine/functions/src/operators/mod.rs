@@ -1,0 +1,48 @@
+//! The operators of [`lakegate_plan::names`], apart from those on dates and times, and functions about the query itself.
+
+mod arithmetic;
+mod decimals;
+mod like;
+mod subscript;
+
+use lakegate_plan::names;
+use lakegate_types::arrow_form::to_array;
+use lakegate_types::{Error, ErrorCode, Result, Value, error};
+
+use crate::Registry;
+use crate::kernel::{Kernel, Vector, arrays, rows};
+
+pub(crate) fn register(registry: &mut Registry) {
+    arithmetic::register(registry);
+    decimals::register(registry);
+    like::register(registry);
+    subscript::register(registry);
+
+    let unpushed = error!(
+        NotSupported,
+        "esquery works only in a filter on a column of an Elasticsearch table, and only where the whole condition \
+         around it can be pushed down to Elasticsearch"
+    );
+    // It fails for a NULL column too, where the source might have matched the document.
+    registry.add(format!("{}(T, varchar) -> boolean", names::ESQUERY), arrays(move |_| Err(unpushed.clone())));
+    registry.prepare("typeof(T) -> varchar", |call| Ok(constant_text(call.ty(0).to_string())));
+    registry.add("fail(varchar) -> unknown", rows(|message: &str| fail(0, message)));
+    registry.add("fail(integer, varchar) -> unknown", rows(fail));
+}
+
+fn constant_text(text: String) -> Kernel {
+    let value = Value::text(text);
+    let kernel = arrays(move |input| Vector::constant(to_array(input.result, [&value])?).expand(input.rows));
+    kernel.infallible()
+}
+
+fn fail(number: i32, message: &str) -> Result<bool> {
+    match u32::try_from(number).ok().and_then(ErrorCode::from_number) {
+        Some(code) => Err(Error::new(code, message)),
+        None => Err(error!(GenericInternalError, "Unable to find error for code: {number}")),
+    }
+}
+
+fn division_by_zero() -> Error {
+    error!(DivisionByZero, "Division by zero")
+}
