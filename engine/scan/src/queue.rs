@@ -1,0 +1,155 @@
+//! Sharing files and row groups between threads, and fetching remote ones ahead.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use lakegate_connector::{FileLocation, FileSplit};
+use lakegate_types::{Result, error};
+use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::file::{self, Group};
+use crate::request::Request;
+use crate::source::Source;
+
+const FILES_AHEAD: usize = 16;
+const FETCHES_AHEAD: usize = 16;
+const BYTES_AHEAD: u64 = 64 << 20;
+/// Each piece of a row group decodes the dictionaries and a page or two again, so small ones do not pay.
+const MIN_PIECE_ROWS: usize = 64 << 10;
+const MAX_PIECE_ROWS: usize = 2 << 20;
+/// A piece holds its tested columns in memory until it has been yielded.
+const MAX_TESTED_BYTES: usize = 64 << 20;
+
+type Fetch = Shared<BoxFuture<'static, Result<Source>>>;
+
+/// Some of a row group's rows: one thread's unit of work.
+pub(crate) struct Piece {
+    pub(crate) group: Arc<Group>,
+    pub(crate) rows: RowSelection,
+    /// Set if the group's own source lacks the bytes.
+    pub(crate) fetch: Option<Fetch>,
+}
+
+enum Opening {
+    /// Local files are opened when their turn comes, by the thread that asks.
+    Deferred(BoxFuture<'static, Result<Vec<Group>>>),
+    Started(AbortOnDropHandle<Result<Vec<Group>>>),
+}
+
+/// Work passes through the four lists in order.
+pub(crate) struct Queue {
+    request: Arc<Request>,
+    splits: VecDeque<FileSplit>,
+    files: VecDeque<Opening>,
+    groups: VecDeque<(Group, Option<Fetch>)>,
+    pieces: VecDeque<Piece>,
+}
+
+impl Queue {
+    pub(crate) fn new(request: Arc<Request>, splits: Vec<FileSplit>) -> Self {
+        Self {
+            request,
+            splits: splits.into(),
+            files: VecDeque::new(),
+            groups: VecDeque::new(),
+            pieces: VecDeque::new(),
+        }
+    }
+
+    pub(crate) async fn next(&mut self, threads: usize) -> Result<Option<Piece>> {
+        if self.pieces.is_empty() {
+            // Knowing the next few groups shows when the end is near.
+            while self.groups.len() < threads && self.open_next(self.groups.is_empty()).await? {}
+            if let Some((group, fetch)) = self.groups.pop_front() {
+                let fetch = fetch.or_else(|| start_fetch(&self.request, &group));
+                self.cut(group, fetch, threads);
+            }
+            self.fetch_ahead().await?;
+        }
+        Ok(self.pieces.pop_front())
+    }
+
+    /// Takes in the next file's groups, unless there is none, or it is still on its way and one may not `wait`.
+    async fn open_next(&mut self, wait: bool) -> Result<bool> {
+        while self.files.len() < FILES_AHEAD
+            && let Some(split) = self.splits.pop_front()
+        {
+            let location = self.request.connector.locate(&split.location)?;
+            let remote = matches!(location, FileLocation::Remote(_));
+            let opening = file::open(self.request.clone(), split, location).boxed();
+            self.files.push_back(match remote {
+                true => Opening::Started(AbortOnDropHandle::new(self.request.io.spawn(opening))),
+                false => Opening::Deferred(opening),
+            });
+        }
+        let pending = matches!(self.files.front(), Some(Opening::Started(task)) if !task.is_finished());
+        let groups = match self.files.pop_front_if(|_| wait || !pending) {
+            Some(Opening::Deferred(opening)) => opening.await?,
+            Some(Opening::Started(task)) => joined(task).await?,
+            None => return Ok(false),
+        };
+        self.groups.extend(groups.into_iter().map(|group| (group, None)));
+        tokio::task::consume_budget().await;
+        Ok(true)
+    }
+
+    async fn fetch_ahead(&mut self) -> Result<()> {
+        while self.groups.len() < FETCHES_AHEAD
+            && matches!(self.files.front(), Some(Opening::Started(_)))
+            && self.open_next(false).await?
+        {}
+        let mut bytes = 0_u64;
+        for (group, fetch) in self.groups.iter_mut().take(FETCHES_AHEAD) {
+            let ranges = group.data.iter().flat_map(|data| &data.ranges);
+            bytes = ranges.fold(bytes, |sum, range| sum.saturating_add(range.end - range.start));
+            if bytes <= BYTES_AHEAD && fetch.is_none() {
+                *fetch = start_fetch(&self.request, group);
+            }
+        }
+        Ok(())
+    }
+
+    /// A group stays whole unless it is too large to hold, or would leave other threads idle at the end.
+    fn cut(&mut self, group: Group, fetch: Option<Fetch>, threads: usize) {
+        let rows = group.rows.row_count();
+        let tested = self.request.stages_for(&group.satisfied).flat_map(|stage| stage.inputs.iter().copied());
+        let mut most = (MAX_TESTED_BYTES / group.row_bytes(tested).max(1)).clamp(1, MAX_PIECE_ROWS);
+        if self.files.is_empty() && self.splits.is_empty() {
+            let left = self.groups.iter().take(4 * threads).map(|(group, _)| group.rows.row_count());
+            let share = left.fold(rows, usize::saturating_add) / threads;
+            most = most.min((share + share / 4).max(MIN_PIECE_ROWS));
+        }
+        let count = match rows.div_ceil(most) {
+            count if count > 1 && rows / threads >= MIN_PIECE_ROWS => count.next_multiple_of(threads),
+            count => count,
+        };
+        let group = Arc::new(group);
+        let pieces = divide(&group.rows, rows.div_ceil(count.max(1))).into_iter();
+        self.pieces.extend(pieces.map(|rows| Piece { group: group.clone(), rows, fetch: fetch.clone() }));
+    }
+}
+
+/// Selections of `each` of the selected rows, all counted from the start of the group.
+fn divide(rows: &RowSelection, each: usize) -> Vec<RowSelection> {
+    let total = rows.row_count();
+    let part = |start: usize| {
+        let end = total.min(start + each);
+        let part = [RowSelector::skip(start), RowSelector::select(end - start), RowSelector::skip(total - end)];
+        rows.and_then(&part.into_iter().collect())
+    };
+    (0..total).step_by(each.max(1)).map(part).collect()
+}
+
+fn start_fetch(request: &Request, group: &Group) -> Option<Fetch> {
+    let data = group.data.as_ref().filter(|data| !data.source.holds(&data.ranges))?;
+    let (source, ranges) = (data.source.clone(), data.ranges.clone());
+    let task = AbortOnDropHandle::new(request.io.spawn(async move { source.fetch(ranges).await }));
+    Some(joined(task).boxed().shared())
+}
+
+async fn joined<T>(task: AbortOnDropHandle<Result<T>>) -> Result<T> {
+    task.await.map_err(|cause| error!(GenericInternalError, "Reading a file stopped: {cause}"))?
+}
