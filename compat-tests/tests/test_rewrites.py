@@ -1,0 +1,29 @@
+"""The plan's rewrites keep a query's meaning: seeded queries give the answers that DuckDB gives."""
+
+from collections import Counter
+
+import duckdb
+import pytest
+
+from harness.random_queries import QueryGenerator
+
+
+@pytest.fixture(scope="module")
+def sql(server):
+    return server.client("tpch", "tiny")
+
+
+@pytest.fixture(scope="module")
+def reference(sql):
+    database = duckdb.connect()
+    for table, columns in {"nation": "nationkey, regionkey", "region": "regionkey"}.items():
+        rows = ", ".join(f"({', '.join(map(str, row))})" for row in sql.rows(f"SELECT {columns} FROM {table}"))
+        database.execute(f"CREATE TABLE {table} AS SELECT * FROM (VALUES {rows}) t({columns})")
+    return database
+
+
+@pytest.mark.parametrize("seeds", [range(400), pytest.param(range(400, 5000), marks=pytest.mark.slow)], ids=str)
+def test_random_queries(sql, reference, seeds):
+    for seed in seeds:
+        query = QueryGenerator(seed).statement()
+        assert Counter(sql.rows(query)) == Counter(reference.execute(query).fetchall()), f"seed {seed}: {query}"
