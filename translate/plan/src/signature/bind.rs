@@ -46,7 +46,9 @@ impl<'a> Binding<'a> {
         let targets = signature.expanded_parameters().zip(types).map(|(pattern, actual)| {
             let actual = actual?;
             let target = variables.fill(pattern, &actual)?;
-            variables.converts(&actual, &target).then_some(target)
+            // Trino does not convert a lambda's result.
+            let is_value = !matches!(pattern, Pattern::Lambda(..));
+            (variables.converts(&actual, &target) && (is_value || stored_alike(&actual, &target))).then_some(target)
         });
         Ok(targets.collect::<Option<_>>().map(|arguments| Self { variables, arguments }))
     }
@@ -72,6 +74,15 @@ impl<'a> Binding<'a> {
         let result = self.variables.fill(&signature.result, &Type::Unknown);
         let determined = !matches!(&signature.result, Pattern::Sized(_, numbers) if numbers.is_empty());
         result.filter(|_| determined).ok_or_else(|| error!(GenericInternalError, "{signature} has no result type"))
+    }
+}
+
+/// Whether the types differ only in what no kernel sees: the lengths of `varchar`s and the names of fields.
+pub(super) fn stored_alike(left: &Type, right: &Type) -> bool {
+    match (left, right) {
+        (Type::Varchar(_), Type::Varchar(_)) => true,
+        _ if left.is_nested() => left.children().into_iter().zip(right.children()).all(|(a, b)| stored_alike(a, b)),
+        _ => left == right,
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use lakegate_types::{Dialect, Error, Result, Type, bail, error};
 
 use super::Signature;
-use super::bind::{Binding, value_type};
+use super::bind::{Binding, stored_alike, value_type};
 use super::pattern::Pattern;
 use crate::{Argument, Expr, LambdaBody, Op, Resolved};
 
@@ -52,15 +52,6 @@ pub fn find(name: &str, overloads: &[&Signature], args: &[Expr], dialect: Dialec
         bail!(GenericInternalError, "The arguments ({types}) were not coerced for {}", binding.signature());
     }
     Ok(position)
-}
-
-/// Whether the types differ only in what no kernel sees: the lengths of `varchar`s and the names of fields.
-fn stored_alike(left: &Type, right: &Type) -> bool {
-    match (left, right) {
-        (Type::Varchar(_), Type::Varchar(_)) => true,
-        _ if left.is_nested() => left.children().into_iter().zip(right.children()).all(|(a, b)| stored_alike(a, b)),
-        _ => left == right,
-    }
 }
 
 fn choose<'a>(

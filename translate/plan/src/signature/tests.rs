@@ -103,6 +103,13 @@ fn a_lambda_is_analysed_once_if_nothing_widens() {
 }
 
 #[test]
+fn a_lambdas_result_is_not_converted() {
+    let arguments = [Argument::Value(Type::array(Date)), Argument::Lambda(1)];
+    let error = call(&["f(array(T), function(T, boolean)) -> T"], &arguments, &mut |_, _| Ok(Unknown)).unwrap_err();
+    assert_eq!(error.code(), ErrorCode::FunctionNotFound);
+}
+
+#[test]
 fn find_refuses_arguments_that_need_a_conversion() {
     let signature = Signature::parse("f(bigint, varchar) -> bigint").unwrap();
     let with = |ty| find("f", &[&signature], &[Expr::null(ty), Expr::null(Type::varchar(1))], Dialect::default());
