@@ -1,6 +1,7 @@
 """Real servers for tests. To add one, subclass `Service` and list it here."""
 
 from harness.services.base import Service, Stack
+from harness.services.elasticsearch import Elasticsearch
 from harness.services.iceberg_rest import IcebergRest
 from harness.services.minio import Minio
 from harness.services.mysql import MySql
@@ -8,6 +9,17 @@ from harness.services.opensearch import OpenSearch
 from harness.services.postgresql import PostgreSql
 from harness.services.trino import Trino
 
-__all__ = ["SOURCES", "IcebergRest", "Minio", "MySql", "OpenSearch", "PostgreSql", "Service", "Stack", "Trino"]
+__all__ = [
+    "SOURCES",
+    "Elasticsearch",
+    "IcebergRest",
+    "Minio",
+    "MySql",
+    "OpenSearch",
+    "PostgreSql",
+    "Service",
+    "Stack",
+    "Trino",
+]
 
 SOURCES: tuple[type[Service], ...] = (MySql, PostgreSql, OpenSearch, Minio, IcebergRest)

@@ -115,9 +115,10 @@ pub(crate) fn scaled(text: &str, power: i32) -> Option<i128> {
 fn named_pattern(name: &str) -> Option<String> {
     let pattern = match name.strip_prefix("strict_").unwrap_or(name) {
         "date_optional_time" | "date_optional_time_nanos" => "uuuu[-MM[-dd]]['T'[HH[:mm[:ss[.S][,S]]]][X]]",
+        "date" if name == "date" => "uuuu[-MM[-dd]]",
         "date" | "year_month_day" => "uuuu-MM-dd",
         "year_month" => "uuuu-MM",
-        "year" => "uuuu",
+        "year" => "yyyy",
         "date_time" => "uuuu-MM-dd'T'HH:mm:ss[.S]X",
         "date_time_no_millis" => "uuuu-MM-dd'T'HH:mm:ssX",
         "date_hour" => "uuuu-MM-dd'T'HH",
@@ -205,7 +206,9 @@ impl Compiler<'_> {
         let number = |part, max_digits| Token::Number { part, min_digits: count, max_digits };
         let name = |part, names| self.english.then_some(Token::Name { part, names, short: count < 4 });
         Some(match (letter, count) {
-            ('y' | 'u', 1) => number(Part::Year, 5),
+            ('y', 1) => number(Part::Year, 9),
+            // The built-in formats leave longer numbers to the next alternative.
+            ('u', 1) => number(Part::Year, 5),
             ('y' | 'u', 2) => number(Part::YearOfCentury, 2),
             ('y' | 'u', 4) => number(Part::Year, 4),
             ('M', 1 | 2) => number(Part::Month, 2),
@@ -296,6 +299,10 @@ impl<'a> Reading<'a> {
             return None;
         }
         let part = |part: Part| self.parts[part as usize];
+        // The server drops a year that has a time but no month.
+        if part(Part::Year).and(part(Part::Hour)).is_some() && part(Part::Month).or(part(Part::DayOfYear)).is_none() {
+            return None;
+        }
         let year = part(Part::Year).or(part(Part::YearOfCentury).map(|year| 2000 + year)).unwrap_or(1970);
         let (month, day) = (part(Part::Month).unwrap_or(1), part(Part::Day).unwrap_or(1));
         let days = match part(Part::DayOfYear) {
