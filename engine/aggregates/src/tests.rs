@@ -10,10 +10,10 @@ use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use lakegate_plan::signature::Signature;
 use lakegate_plan::{AggregateCall, Argument, ColumnIds, Environment, Expr, Op, SortKey, names, signature};
 use lakegate_types::arrow_form::{to_array, value_at};
-use lakegate_types::{Dialect, Type, Value, Zone};
+use lakegate_types::{Dialect, ErrorCode, Type, Value, Zone};
 use rand::prelude::*;
 
-use crate::mechanism::{Rows, Shared, filter_mask};
+use crate::mechanism::{Rows, Shared, filter_mask, spread};
 use crate::registry::{self, Declarations, input_expressions};
 use crate::udf::Adapter;
 
@@ -238,4 +238,12 @@ fn the_size_counts_what_is_kept_and_not_the_batches() {
     };
     assert!((1_000..4_000).contains(&size_of("max")));
     assert!((1_000_000..1_100_000).contains(&size_of("array_agg")));
+}
+
+#[test]
+fn a_long_array_is_not_repeated_for_every_row() {
+    let array = Value::List((0..100_000).map(Value::Int).collect());
+    let arrays = to_array(&Type::array(Type::Bigint), [&array]).unwrap();
+    assert_eq!(spread(&arrays, &vec![0; 3].into()).unwrap().len(), 3);
+    assert_eq!(spread(&arrays, &vec![0; 100_000].into()).unwrap_err().code(), ErrorCode::ExceededFunctionMemoryLimit);
 }

@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use lakegate_types::Result;
 
+use super::limit::{check_elements, count_elements};
 use super::lists::{concatenate, take_rows};
 use super::{Rows, States};
 
@@ -93,7 +94,7 @@ pub(super) fn as_groups(
     mask: Option<&NullBuffer>,
     mut frames: &[Range<usize>],
 ) -> Result<ArrayRef> {
-    let mut results = Vec::new();
+    let (mut results, mut elements) = (Vec::new(), 0);
     let mut last_long = None;
     while !frames.is_empty() {
         let mut states = start();
@@ -112,7 +113,10 @@ pub(super) fn as_groups(
             work += frame.len();
         }
         states.update(&take_rows(inputs, &rows)?, &Rows::grouped(&groups, count))?;
-        results.push(states.finish(count)?);
+        let block = states.finish(count)?;
+        elements += count_elements(&block, 0..count);
+        check_elements(elements)?;
+        results.push(block);
         frames = &frames[count..];
     }
     concatenate(&results)

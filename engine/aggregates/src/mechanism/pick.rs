@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use arrow::array::{ArrayRef, UInt32Array, UInt64Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{take, take_arrays};
+use arrow::compute::take_arrays;
 use lakegate_types::{Result, Type};
 
 use super::frames::fold_frames;
 use super::lists::Store;
-use super::{Aggregate, Extreme, Keys, Rows, States, allocated};
+use super::{Aggregate, Extreme, Keys, Rows, States, allocated, spread};
 
 /// Gives the first column of one row whose last column is not NULL.
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl Aggregate for Pick {
             Some((by, keys)) if by.compare(keys.get(right as usize), keys.get(left as usize)).is_lt() => right,
             _ => left,
         };
-        Ok(take(&inputs[0], &UInt64Array::from(fold_frames(&rows, frames, |row| row as u64, better)), None)?)
+        spread(&inputs[0], &fold_frames(&rows, frames, |row| row as u64, better).into())
     }
 }
 

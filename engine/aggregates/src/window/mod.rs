@@ -14,7 +14,7 @@ use lakegate_functions::Evaluator;
 use lakegate_plan::{Column, ColumnId, Environment, Expr, SortKey, WindowCall};
 use lakegate_types::{Result, Type};
 
-use crate::mechanism::{Shared, filter_mask, take_rows};
+use crate::mechanism::{Shared, filter_mask, spread};
 use crate::registry::{self, Declarations, Implementation};
 use frame::PreparedFrame;
 use partitions::Partitions;
@@ -122,8 +122,10 @@ impl PreparedCall {
         let mut frames = self.frame.of_each_row(partitions)?;
         // Neighbours that have the same frame share its result.
         let runs = frames.chunk_by(|a, b| a == b).enumerate();
-        let positions: Vec<_> = runs.flat_map(|(position, run)| std::iter::repeat_n(position, run.len())).collect();
+        let positions: Vec<_> =
+            runs.flat_map(|(position, run)| std::iter::repeat_n(position as u64, run.len())).collect();
         frames.dedup();
-        Ok(take_rows(&[aggregate.over_frames(arguments, mask.as_ref(), &frames)?], &positions)?.swap_remove(0))
+        let results = aggregate.over_frames(arguments, mask.as_ref(), &frames)?;
+        if frames.len() == partitions.length { Ok(results) } else { spread(&results, &positions.into()) }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt64Array};
-use arrow::compute::{concat, take};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::compute::concat;
 use arrow::datatypes::Int64Type;
 use lakegate_types::{Result, bail};
 
 use super::Window;
+use crate::mechanism::spread;
 use crate::registry::Declarations;
 
 pub(super) fn declare(all: &mut Declarations) {
@@ -65,7 +66,7 @@ fn in_frame(
 ) -> Result<ArrayRef> {
     let (candidates, frames) = (Candidates::new(window), window.frame.of_each_row(window.partitions)?);
     let sources = frames.into_iter().enumerate().map(|(row, frame)| Some(choose(&candidates, row, frame)? as u64));
-    Ok(take(&window.arguments[0], &sources.collect::<UInt64Array>(), None)?)
+    spread(&window.arguments[0], &sources.collect())
 }
 
 fn nth_value(window: &Window<'_>) -> Result<ArrayRef> {
@@ -98,5 +99,5 @@ fn shifted(
         source.or(defaults.map(|_| values.len() + row)).map(|source| source as u64)
     });
     let values_then_defaults = defaults.map_or_else(|| Ok(values.clone()), |defaults| concat(&[values, defaults]))?;
-    Ok(take(&values_then_defaults, &UInt64Array::from(sources), None)?)
+    spread(&values_then_defaults, &sources.into())
 }
