@@ -2,6 +2,7 @@
 
 mod catalog;
 mod connector;
+mod entries;
 mod file_io;
 mod manifests;
 mod metadata;

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
-use iceberg::spec::{Manifest, ManifestFile, ManifestList, Snapshot, TableMetadata};
+use iceberg::spec::{ManifestFile, ManifestList, Snapshot, TableMetadata};
 use lakegate_storage::Storage;
 use lakegate_types::{Error, Result, bail, error};
 use moka::future::Cache;
 
+use crate::entries::{self, Entry};
+
 const LIST_CACHE_BYTES: u64 = 16 << 20;
 const MANIFEST_CACHE_BYTES: u64 = 128 << 20;
 const CONCURRENT_READS: usize = 16;
-/// Estimates of the memory of a parsed entry, and of its counts and bounds for one column.
-const ENTRY_BYTES: usize = 768;
-const COLUMN_BYTES: usize = 320;
+/// An estimate of the memory that a key, or one manifest in a list, takes.
+const ITEM_BYTES: usize = 512;
+
+pub(crate) type Manifest = Arc<[Entry]>;
 
 /// The path, and the snapshot that wrote it: snapshot ids are random, so a recreated table shares no key.
 type Key = (String, i64);
@@ -22,17 +25,14 @@ type Key = (String, i64);
 pub(crate) struct Manifests {
     storage: Arc<Storage>,
     lists: Cache<Key, Arc<ManifestList>>,
-    manifests: Cache<Key, Arc<Manifest>>,
+    manifests: Cache<Key, Manifest>,
 }
 
 impl Manifests {
     pub(crate) fn new(storage: Arc<Storage>) -> Self {
-        let weight = |bytes: usize| u32::try_from(bytes + ENTRY_BYTES).unwrap_or(u32::MAX);
-        let list_weight = move |_: &Key, list: &Arc<ManifestList>| weight(list.entries().len() * ENTRY_BYTES);
-        let manifest_weight = move |_: &Key, manifest: &Arc<Manifest>| {
-            let columns = manifest.entries().iter().map(|entry| entry.data_file().value_counts().len());
-            weight(columns.map(|columns| ENTRY_BYTES + columns * COLUMN_BYTES).sum())
-        };
+        let weight = |bytes: usize| u32::try_from(bytes + ITEM_BYTES).unwrap_or(u32::MAX);
+        let list_weight = move |_: &Key, list: &Arc<ManifestList>| weight(list.entries().len() * ITEM_BYTES);
+        let manifest_weight = move |_: &Key, entries: &Manifest| weight(entries.iter().map(Entry::weight).sum());
         Self {
             storage,
             lists: Cache::builder().max_capacity(LIST_CACHE_BYTES).weigher(list_weight).build(),
@@ -54,19 +54,19 @@ impl Manifests {
     pub(crate) fn read<'a>(
         &'a self,
         files: Vec<&'a ManifestFile>,
-    ) -> BoxStream<'a, Result<(&'a ManifestFile, Arc<Manifest>)>> {
+    ) -> BoxStream<'a, Result<(&'a ManifestFile, Manifest)>> {
         let reads: Vec<_> = files.into_iter().map(|file| self.read_one(file)).collect();
         stream::iter(reads).buffered(CONCURRENT_READS).boxed()
     }
 
-    async fn read_one<'a>(&self, file: &'a ManifestFile) -> Result<(&'a ManifestFile, Arc<Manifest>)> {
+    async fn read_one<'a>(&self, file: &'a ManifestFile) -> Result<(&'a ManifestFile, Manifest)> {
         let path = &file.manifest_path;
         refuse_encrypted(file.key_metadata.as_ref().is_some_and(|key| !key.is_empty()), path)?;
         let read = Box::pin(async {
             let bytes = self.storage.read(path).await?;
             // A task of its own lets several manifests be parsed at once.
-            let parsed = tokio::spawn(async move { Manifest::parse_avro(&bytes) }).await;
-            parsed.map_err(|cause| invalid(path, &cause))?.map(Arc::new).map_err(|cause| invalid(path, &cause))
+            let parsed = tokio::spawn(async move { entries::parse(&bytes) }).await;
+            parsed.map_err(|cause| invalid(path, &cause))?.map(Arc::from).map_err(|cause| invalid(path, &cause))
         });
         let manifest = self.manifests.try_get_with((path.clone(), file.added_snapshot_id), read).await;
         Ok((file, manifest.map_err(Arc::unwrap_or_clone)?))
@@ -84,6 +84,6 @@ pub(crate) fn refuse_encrypted(encrypted: bool, path: &str) -> Result<()> {
     Ok(())
 }
 
-fn invalid(path: &str, cause: &dyn std::error::Error) -> Error {
+fn invalid(path: &str, cause: &dyn std::fmt::Display) -> Error {
     error!(IcebergInvalidMetadata, "Iceberg manifest {path} is invalid: {cause}")
 }

@@ -1,14 +1,12 @@
 //! Ruling out manifests and data files by their partitions and column bounds.
 
-use iceberg::spec::{
-    DataFile, Datum, Literal, ManifestFile, NestedField, PartitionField, PartitionSpec, PrimitiveLiteral,
-    PrimitiveType, Schema, Transform,
-};
+use iceberg::spec::{ManifestFile, NestedField, PartitionField, PartitionSpec, PrimitiveType, Schema, Transform};
 use lakegate_connector::{ColumnInfo, Domain, Expr, Summary, column_domains};
 use lakegate_types::{Type, Value};
 
+use crate::entries::Entry;
 use crate::transform::{partition_value, project};
-use crate::values::{bound_value, primitive_value};
+use crate::values::{bounds, primitive_value, single_literal};
 
 /// A column that the filters restrict.
 pub(crate) struct ColumnTest<'a> {
@@ -35,11 +33,10 @@ impl<'a> ColumnTest<'a> {
         column_domains(filters).into_iter().filter_map(test).collect()
     }
 
-    pub(crate) fn admits(&self, file: &DataFile) -> bool {
-        let (id, ty) = (self.field.id, &self.column.ty);
-        let [min, max] = [file.lower_bounds(), file.upper_bounds()].map(|bounds| bound_value(bounds.get(&id), ty));
-        let nulls = file.null_value_counts().get(&id).copied();
-        Summary::counted(&min, &max, ty, nulls, file.record_count()).may_overlap(&self.domain)
+    pub(crate) fn admits(&self, file: &Entry) -> bool {
+        let Some(metrics) = file.metrics(self.field.id) else { return true };
+        let [min, max] = bounds(metrics, self.field, &self.column.ty);
+        Summary::counted(&min, &max, &self.column.ty, metrics.nulls, file.rows).may_overlap(&self.domain)
     }
 }
 
@@ -60,22 +57,21 @@ impl<'a> PartitionTest<'a> {
         let [min, max] = [&summary.lower_bound, &summary.upper_bound].map(|bytes| {
             // Iceberg's Java library orders UUIDs as signed numbers here.
             let bytes = bytes.as_ref().filter(|_| self.stored_as != PrimitiveType::Uuid);
-            let bound = bytes.and_then(|bytes| Datum::try_from_bytes(bytes, self.stored_as.clone()).ok());
-            bound.and_then(|bound| self.value(bound.literal())).unwrap_or(Value::Null)
+            bytes.and_then(|bytes| self.value(bytes)).unwrap_or(Value::Null)
         });
         Summary::new(&min, &max, self.value_type(), summary.contains_null).may_overlap(&self.domain)
     }
 
-    pub(crate) fn admits_file(&self, file: &DataFile) -> bool {
-        let value = match file.partition().fields().get(self.place) {
-            Some(None) => Some(Value::Null),
-            Some(Some(Literal::Primitive(literal))) => self.value(literal),
-            _ => None,
-        };
+    pub(crate) fn admits_file(&self, file: &Entry) -> bool {
+        let value = file.partition.get(self.place).and_then(|value| match value {
+            Some(bytes) => self.value(bytes),
+            None => Some(Value::Null),
+        });
         value.is_none_or(|value| Summary::constant(&value, self.value_type()).may_overlap(&self.domain))
     }
 
-    fn value(&self, literal: &PrimitiveLiteral) -> Option<Value> {
+    fn value(&self, bytes: &[u8]) -> Option<Value> {
+        let literal = &single_literal(bytes, &self.stored_as)?;
         match self.transform {
             Transform::Identity => primitive_value(literal, self.value_type()),
             _ => partition_value(literal),

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use futures::TryStreamExt;
-use iceberg::spec::{DataFile, ManifestContentType, Schema, Snapshot, TableMetadata};
+use iceberg::spec::{ManifestContentType, NestedField, Schema, Snapshot, TableMetadata};
 use lakegate_connector::{ColumnInfo, ColumnStatistics, Statistics};
 use lakegate_types::{Result, Type, Value};
 
+use crate::entries::Entry;
 use crate::manifests::{Manifests, has_live_files};
-use crate::values::bound_value;
+use crate::values::bounds;
 
 /// Columns are judged by this many manifests and files at most, so that planning a join does not read what pruning
 /// would skip in a huge table.
@@ -42,10 +43,10 @@ pub(crate) async fn estimate(
     let mut tallies: Vec<_> = fields.iter().map(|_| Tally::default()).collect();
     let mut sampled_rows = 0.0;
     while let Some((_, manifest)) = sample.try_next().await? {
-        for file in manifest.entries().iter().filter(|entry| entry.is_alive()).map(|entry| entry.data_file()) {
-            sampled_rows += file.record_count() as f64;
+        for file in manifest.iter() {
+            sampled_rows += file.rows as f64;
             for ((tally, field), column) in tallies.iter_mut().zip(fields).zip(columns) {
-                tally.add(file, field.id, &column.ty);
+                tally.add(file, field, &column.ty);
             }
         }
     }
@@ -69,14 +70,13 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, file: &DataFile, id: i32, ty: &Type) {
-        if let Some(nulls) = file.null_value_counts().get(&id) {
-            self.counted_rows += file.record_count() as f64;
-            self.nulls += *nulls as f64;
+    fn add(&mut self, file: &Entry, field: &NestedField, ty: &Type) {
+        let Some(metrics) = file.metrics(field.id) else { return };
+        if let Some(nulls) = metrics.nulls {
+            self.counted_rows += file.rows as f64;
+            self.nulls += nulls as f64;
         }
-        let bounds =
-            [file.lower_bounds(), file.upper_bounds()].map(|bounds| bounds.get(&id).filter(|bound| !bound.is_nan()));
-        let [min, max] = bounds.map(|bound| bound_value(bound, ty));
+        let [min, max] = bounds(metrics, field, ty);
         if !min.is_null() && !max.is_null() {
             self.bounds = Some(match self.bounds.take() {
                 Some((least, greatest)) => (least.min(min), greatest.max(max)),

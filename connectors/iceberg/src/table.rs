@@ -6,17 +6,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use iceberg::spec::{
-    DataContentType, DataFile, DataFileFormat, ManifestContentType, ManifestEntry, ManifestFile, PartitionSpec,
-    SchemaRef, SnapshotRef, TableMetadata, Transform,
+    ManifestContentType, ManifestFile, PartitionSpec, SchemaRef, SnapshotRef, TableMetadata, Transform,
 };
 use lakegate_connector::{
     ColumnInfo, Domain, Expr, FileScan, FileSplit, ScanRequest, Splits, Statistics, Support, Table, TableVersion,
 };
 use lakegate_types::{Result, Value, bail, error};
 
+use crate::entries::{Entry, Kind};
 use crate::manifests::{Manifests, has_live_files, refuse_encrypted};
 use crate::pruning::{ColumnTest, PartitionTest};
-use crate::values::literal_value;
+use crate::values::single_value;
 use crate::{metadata, schema, statistics};
 
 pub(crate) struct IcebergTable {
@@ -64,13 +64,22 @@ impl IcebergTable {
         let mut splits = Vec::new();
         let mut manifests = self.manifests.read(data);
         while let Some((listed, manifest)) = manifests.try_next().await? {
-            for entry in manifest.entries().iter().filter(|entry| entry.is_alive()) {
-                let file = entry.data_file();
+            let spec = self.metadata.partition_spec_by_id(listed.partition_spec_id);
+            let Some(spec) =
+                spec.filter(|spec| manifest.iter().all(|file| file.partition.len() == spec.fields().len()))
+            else {
+                bail!(
+                    IcebergInvalidMetadata,
+                    "Manifest {} fits none of the table's partition specs",
+                    listed.manifest_path
+                );
+            };
+            for file in manifest.iter() {
                 if partition_tests(listed).iter().all(|test| test.admits_file(file))
                     && tests.iter().all(|test| test.admits(file))
                 {
-                    splits.push(self.split(entry, listed, manifest.metadata().partition_spec())?);
-                    wanted_rows = wanted_rows.map(|rows| rows.saturating_sub(file.record_count()));
+                    splits.push(self.split(file, listed, spec)?);
+                    wanted_rows = wanted_rows.map(|rows| rows.saturating_sub(file.rows));
                     if wanted_rows == Some(0) {
                         return Ok(splits);
                     }
@@ -83,56 +92,49 @@ impl IcebergTable {
     async fn refuse_deletes(&self, files: Vec<&ManifestFile>) -> Result<()> {
         let mut manifests = self.manifests.read(files);
         while let Some((_, manifest)) = manifests.try_next().await? {
-            let mut live = manifest.entries().iter().filter(|entry| entry.is_alive());
-            live.try_for_each(|entry| self.refuse_unreadable(entry.data_file()))?;
+            manifest.iter().try_for_each(|file| self.refuse_unreadable(file))?;
         }
         Ok(())
     }
 
-    fn refuse_unreadable(&self, file: &DataFile) -> Result<()> {
-        let kind = match (file.content_type(), file.file_format()) {
-            (DataContentType::Data, DataFileFormat::Parquet) => {
-                return refuse_encrypted(file.key_metadata().is_some_and(|key| !key.is_empty()), file.file_path());
-            }
-            (DataContentType::Data, DataFileFormat::Orc) => "ORC data files",
-            (DataContentType::Data, DataFileFormat::Avro) => "Avro data files",
-            (_, DataFileFormat::Puffin) => "deletion vectors",
-            (DataContentType::PositionDeletes, _) => "position delete files",
-            (DataContentType::EqualityDeletes, _) => "equality delete files",
+    fn refuse_unreadable(&self, file: &Entry) -> Result<()> {
+        let kind = match &file.kind {
+            Kind::Parquet => return refuse_encrypted(file.encrypted, &file.path),
+            Kind::OtherData(format) => &format!("{format} data files"),
+            Kind::PositionDeletes => "position delete files",
+            Kind::EqualityDeletes => "equality delete files",
+            Kind::DeletionVector => "deletion vectors",
         };
-        bail!(NotSupported, "Iceberg table {} has {kind}, which Lakegate cannot read: {}", self.name, file.file_path())
+        bail!(NotSupported, "Iceberg table {} has {kind}, which Lakegate cannot read: {}", self.name, file.path)
     }
 
-    fn split(&self, entry: &ManifestEntry, manifest: &ManifestFile, spec: &PartitionSpec) -> Result<FileSplit> {
-        let file = entry.data_file();
+    fn split(&self, file: &Entry, manifest: &ManifestFile, spec: &PartitionSpec) -> Result<FileSplit> {
         self.refuse_unreadable(file)?;
+        let constants = self.constants(file, spec).ok_or_else(|| {
+            error!(IcebergInvalidMetadata, "The partition of {} does not fit the table's partition spec", file.path)
+        })?;
         Ok(FileSplit {
-            location: file.file_path().to_owned(),
-            size: file.file_size_in_bytes(),
-            version: entry.snapshot_id().unwrap_or(manifest.added_snapshot_id),
-            rows: Some(file.record_count()),
-            constants: self.constants(file, spec)?,
+            location: file.path.to_string(),
+            size: file.size,
+            version: file.snapshot.unwrap_or(manifest.added_snapshot_id),
+            rows: Some(file.rows),
+            constants,
         })
     }
 
     /// The values of identity partitions, which files that came from Hive do not store.
-    fn constants(&self, file: &DataFile, spec: &PartitionSpec) -> Result<Vec<(i32, Value)>> {
+    fn constants(&self, file: &Entry, spec: &PartitionSpec) -> Option<Vec<(i32, Value)>> {
         let mut constants = Vec::new();
-        for (partition, literal) in spec.fields().iter().zip(file.partition().iter()) {
-            let source =
-                self.schema.field_by_id(partition.source_id).filter(|_| partition.transform == Transform::Identity);
-            let Some(ty) = source.and_then(|source| schema::trino_type(&source.field_type).ok()) else { continue };
-            let value = literal_value(literal, &ty).ok_or_else(|| {
-                error!(
-                    IcebergInvalidMetadata,
-                    "Partition '{}' of {} is no value of {ty}",
-                    partition.name,
-                    file.file_path()
-                )
-            })?;
-            constants.push((partition.source_id, value));
+        for (partition, bytes) in spec.fields().iter().zip(&file.partition) {
+            if let (Transform::Identity, Some(source)) =
+                (partition.transform, self.schema.field_by_id(partition.source_id))
+            {
+                let ty = schema::trino_type(&source.field_type).ok()?;
+                let value = bytes.as_ref().map_or(Some(Value::Null), |bytes| single_value(bytes, source, &ty))?;
+                constants.push((source.id, value));
+            }
         }
-        Ok(constants)
+        Some(constants)
     }
 }
 

@@ -1,8 +1,10 @@
 //! Iceberg's single values, to and from Lakegate's stored forms.
 
-use iceberg::spec::{Datum, Literal, PrimitiveLiteral, PrimitiveType};
+use iceberg::spec::{Datum, Literal, NestedField, PrimitiveLiteral, PrimitiveType};
 use lakegate_types::calendar::{PICOS_PER_DAY, PICOS_PER_MICRO, picos_per_step};
 use lakegate_types::{Type, Value, Zoned};
+
+use crate::entries::Metrics;
 
 pub(crate) fn picos_of_micros(micros: i64) -> i128 {
     i128::from(micros) * i128::from(PICOS_PER_MICRO)
@@ -32,9 +34,26 @@ pub(crate) fn literal_value(literal: Option<&Literal>, ty: &Type) -> Option<Valu
     }
 }
 
-/// A recorded bound, which is NULL if it is missing or unusable.
-pub(crate) fn bound_value(bound: Option<&Datum>, ty: &Type) -> Value {
-    bound.and_then(|bound| primitive_value(bound.literal(), ty)).unwrap_or(Value::Null)
+/// Reads the binary form of a single value, which may have been written before a promotion to `primitive`.
+pub(crate) fn single_literal(bytes: &[u8], primitive: &PrimitiveType) -> Option<PrimitiveLiteral> {
+    let written_as = match (primitive, bytes.len()) {
+        (PrimitiveType::Timestamp | PrimitiveType::TimestampNs, 4) => PrimitiveType::Date,
+        _ => primitive.clone(),
+    };
+    Some(Datum::try_from_bytes(bytes, written_as).ok()?.literal().clone())
+}
+
+/// The single value in `bytes` of `field`, whose Trino type is `ty`.
+pub(crate) fn single_value(bytes: &[u8], field: &NestedField, ty: &Type) -> Option<Value> {
+    primitive_value(&single_literal(bytes, field.field_type.as_primitive_type()?)?, ty)
+}
+
+/// A column's least and greatest value in a file. Each is NULL if it is missing or unusable.
+pub(crate) fn bounds(metrics: &Metrics, field: &NestedField, ty: &Type) -> [Value; 2] {
+    [&metrics.lower, &metrics.upper].map(|bound| {
+        let value = bound.as_ref().and_then(|bytes| single_value(bytes, field, ty));
+        value.filter(|value| !value.as_f64().is_some_and(f64::is_nan)).unwrap_or(Value::Null)
+    })
 }
 
 pub(crate) fn primitive_value(literal: &PrimitiveLiteral, ty: &Type) -> Option<Value> {
