@@ -1,1 +1,86 @@
-//! Name and type analysis, from syntax tree to typed plan.
+//! Name and type analysis: turns a query's syntax tree into the typed plan, by Trino's rules.
+//!
+//! There is one pass. Each clause resolves its names in a [`scope::Scope`], and builds its operators at once.
+
+/// Returns early with an error that points into the statement's text.
+macro_rules! fail {
+    ($location:expr, $($error:tt)+) => {
+        return Err(lakegate_types::error!($($error)+).at($location))
+    };
+}
+
+mod analyzer;
+mod data_type;
+mod expr;
+mod identity;
+mod parameters;
+mod query;
+mod relation;
+mod scope;
+
+use lakegate_plan::{ColumnIds, Environment, Expr, Functions, Metadata, Plan, TableName};
+use lakegate_syntax::ast;
+use lakegate_types::{Result, Type};
+
+use crate::analyzer::Analyzer;
+use crate::query::RowOrder;
+use crate::scope::{Field, Scope};
+
+pub use data_type::resolve_type;
+
+/// What a statement's meaning depends on, apart from its text.
+pub struct Context<'a> {
+    pub environment: &'a Environment,
+    pub metadata: &'a dyn Metadata,
+    pub functions: &'a dyn Functions,
+    pub parameters: Parameters<'a>,
+    /// How many steps of a recursive `WITH` query may yield rows.
+    pub max_recursion_depth: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameters<'a> {
+    Bound(&'a [ast::Expr]),
+    /// For `DESCRIBE INPUT` and `DESCRIBE OUTPUT`: each parameter is a NULL.
+    Unbound,
+}
+
+pub struct Analysis {
+    pub plan: Plan,
+    /// Matches the plan's columns by position.
+    pub outputs: Vec<Output>,
+    /// The type that each unbound parameter is coerced to, or `unknown`.
+    pub parameter_types: Vec<Type>,
+    pub ids: ColumnIds,
+}
+
+#[derive(Debug, Clone)]
+pub struct Output {
+    pub name: String,
+    pub ty: Type,
+    /// The table, if this is one of its columns unchanged.
+    pub origin: Option<TableName>,
+    pub aliased: bool,
+}
+
+pub fn analyze(query: &ast::Query, context: &Context) -> Result<Analysis> {
+    let mut analyzer = Analyzer::new(context);
+    let (mut plan, fields) = analyzer.query(query, &Scope::default(), RowOrder::Kept)?.into_visible();
+    let parameter_types = analyzer.unbound.settle(&mut plan)?;
+    let outputs = fields.iter().enumerate().map(|(position, field)| output(position, field)).collect();
+    Ok(Analysis { plan, outputs, parameter_types, ids: analyzer.ids })
+}
+
+/// Analyses an expression that reads no column and holds no subquery.
+pub fn analyze_constant(expr: &ast::Expr, context: &Context) -> Result<Expr> {
+    Analyzer::new(context).constant(expr)
+}
+
+fn output(position: usize, field: &Field) -> Output {
+    Output {
+        name: field.name.as_deref().map_or_else(|| format!("_col{position}"), String::from),
+        ty: field.column.ty.clone(),
+        origin: field.origin.as_deref().cloned(),
+        aliased: field.aliased,
+    }
+}

@@ -1,0 +1,106 @@
+//! Types as they are written.
+
+use std::sync::Arc;
+
+use lakegate_plan::with_stack;
+use lakegate_syntax::ast::{self, DataTypeKind, DateTimeKind, IntervalField, TypeParameter};
+use lakegate_types::{Result, RowField, Sketch, Type, bail, error};
+
+pub(crate) const DEFAULT_TIME_PRECISION: u8 = 3;
+
+/// The type that `data_type` names. Fails with `TYPE_NOT_FOUND` if there is none.
+pub fn resolve_type(data_type: &ast::DataType) -> Result<Type> {
+    let ty = with_stack(|| match &data_type.kind {
+        DataTypeKind::Named { name, parameters } => named_type(&name.normalized(), parameters),
+        DataTypeKind::Row(fields) => Ok(Some(Type::Row(fields.iter().map(row_field).collect::<Result<_>>()?))),
+        DataTypeKind::DateTime { kind, precision, with_time_zone } => match precision.as_deref() {
+            None => time_type(*kind, DEFAULT_TIME_PRECISION.into(), *with_time_zone).map(Some),
+            Some(TypeParameter::Number(precision)) => time_type(*kind, *precision, *with_time_zone).map(Some),
+            Some(TypeParameter::Type(_)) => Ok(None),
+        },
+        DataTypeKind::Interval(qualifier) => match (qualifier.from, qualifier.to) {
+            (IntervalField::Year, Some(IntervalField::Month)) => Ok(Some(Type::IntervalYearMonth)),
+            (IntervalField::Day, Some(IntervalField::Second)) => Ok(Some(Type::IntervalDaySecond)),
+            _ => bail!(NotSupported, "Unsupported interval type: {data_type}"),
+        },
+    })?;
+    ty.ok_or_else(|| error!(TypeNotFound, "Unknown type: {data_type}"))
+}
+
+fn row_field(field: &ast::RowTypeField) -> Result<RowField> {
+    let name = field.name.as_ref().map(|name| if name.quoted { name.value.clone() } else { name.normalized() });
+    Ok(RowField { name, ty: resolve_type(&field.data_type)? })
+}
+
+pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Option<Type>> {
+    use TypeParameter::{Number, Type as Inner};
+    Ok(Some(match (name, parameters) {
+        ("unknown", []) => Type::Unknown,
+        ("boolean", []) => Type::Boolean,
+        ("tinyint", []) => Type::Tinyint,
+        ("smallint", []) => Type::Smallint,
+        ("integer" | "int", []) => Type::Integer,
+        ("bigint", []) => Type::Bigint,
+        ("real", []) => Type::Real,
+        ("double", []) => Type::Double,
+        ("decimal", []) => Type::decimal(Type::MAX_DECIMAL_PRECISION, 0),
+        ("decimal", [Number(precision)]) => decimal_type(*precision, 0)?,
+        ("decimal", [Number(precision), Number(scale)]) => decimal_type(*precision, *scale)?,
+        ("varchar", []) => Type::VARCHAR,
+        ("varchar", [Number(length)]) if *length <= Type::UNBOUNDED_LENGTH.into() => Type::varchar(*length),
+        ("char", []) => Type::Char(1),
+        ("char", [Number(length)]) => char_type(*length)?,
+        ("varbinary", []) => Type::Varbinary,
+        ("json", []) => Type::Json,
+        ("uuid", []) => Type::Uuid,
+        ("ipaddress", []) => Type::IpAddress,
+        ("date", []) => Type::Date,
+        ("array", [Inner(element)]) => Type::array(resolve_type(element)?),
+        ("map", [Inner(key), Inner(value)]) => match resolve_type(key)? {
+            key if key.is_comparable() => Type::map(key, resolve_type(value)?),
+            key => bail!(TypeMismatch, "key type must be comparable, got {key}"),
+        },
+        ("hyperloglog", []) => Type::Sketch(Sketch::HyperLogLog),
+        ("p4hyperloglog", []) => Type::Sketch(Sketch::P4HyperLogLog),
+        ("setdigest", []) => Type::Sketch(Sketch::SetDigest),
+        ("tdigest", []) => Type::Sketch(Sketch::TDigest),
+        ("qdigest", [Inner(element)]) => Type::Sketch(Sketch::QDigest(Arc::new(resolve_type(element)?))),
+        ("number" | "variant" | "geometry" | "sphericalgeography" | "bingtile" | "color", []) => {
+            bail!(NotSupported, "The type {name} is not supported")
+        }
+        _ => return Ok(None),
+    }))
+}
+
+pub(crate) fn decimal_type(precision: u64, scale: u64) -> Result<Type> {
+    let most = Type::MAX_DECIMAL_PRECISION;
+    let Some(precision) = u8::try_from(precision).ok().filter(|precision| (1..=most).contains(precision)) else {
+        bail!(InvalidFunctionArgument, "DECIMAL precision must be in range [1, {most}]: {precision}")
+    };
+    let Some(scale) = u8::try_from(scale).ok().filter(|scale| *scale <= precision) else {
+        bail!(InvalidFunctionArgument, "DECIMAL scale must be in range [0, precision ({precision})]: {scale}")
+    };
+    Ok(Type::decimal(precision, scale))
+}
+
+pub(crate) fn char_type(length: u64) -> Result<Type> {
+    let most = Type::MAX_CHAR_LENGTH;
+    match u32::try_from(length) {
+        Ok(length) if length <= most => Ok(Type::Char(length)),
+        _ => bail!(InvalidFunctionArgument, "CHAR length must be in range [0, {most}], got {length}"),
+    }
+}
+
+pub(crate) fn time_type(kind: DateTimeKind, precision: u64, with_time_zone: bool) -> Result<Type> {
+    let most = Type::MAX_TIME_PRECISION;
+    let Some(precision) = u8::try_from(precision).ok().filter(|precision| *precision <= most) else {
+        let zone = if with_time_zone { " WITH TIME ZONE" } else { "" };
+        bail!(NumericValueOutOfRange, "{kind}{zone} precision must be in range [0, {most}]: {precision}")
+    };
+    Ok(match (kind, with_time_zone) {
+        (DateTimeKind::Time, false) => Type::Time(precision),
+        (DateTimeKind::Time, true) => Type::TimeTz(precision),
+        (DateTimeKind::Timestamp, false) => Type::Timestamp(precision),
+        (DateTimeKind::Timestamp, true) => Type::TimestampTz(precision),
+    })
+}

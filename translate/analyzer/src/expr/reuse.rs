@@ -1,0 +1,52 @@
+//! Operands that a special form reads more than once.
+
+use lakegate_plan::{ColumnId, Expr, Op};
+
+use crate::analyzer::Analyzer;
+
+/// The most nodes in an operand that is cheap to evaluate twice.
+const SMALL_OPERAND: usize = 16;
+
+/// The operands that are evaluated once, ahead of the expression that reads them.
+#[derive(Default)]
+pub(super) struct Bindings(Vec<(ColumnId, Expr)>);
+
+impl Bindings {
+    pub(super) fn around(self, body: Expr) -> Expr {
+        self.0.into_iter().rev().fold(body, |body, (variable, value)| {
+            let ty = body.ty.clone();
+            Expr::new(Op::Let(variable), vec![value, body], ty)
+        })
+    }
+}
+
+impl Analyzer<'_> {
+    /// A column or a literal that stands for `operand` within `bindings`.
+    pub(super) fn bind(&mut self, operand: Expr, bindings: &mut Bindings) -> Expr {
+        if matches!(operand.op, Op::Column(_) | Op::Literal(_)) {
+            return operand;
+        }
+        let variable = self.ids.column("operand", operand.ty.clone());
+        bindings.0.push((variable.id, operand));
+        variable.expr()
+    }
+
+    /// Like [`Self::bind`], but leaves a small operand as it is, so that its comparisons can be pushed down.
+    pub(super) fn bind_unless_small(&mut self, operand: Expr, bindings: &mut Bindings) -> Expr {
+        let mut nodes = 0;
+        let unfit = operand.any(&mut |part| {
+            nodes += 1;
+            nodes > SMALL_OPERAND || matches!(part.op, Op::Let(_) | Op::Lambda(_))
+        });
+        if unfit || !self.is_repeatable(&operand) { self.bind(operand, bindings) } else { operand }
+    }
+
+    /// Whether evaluating the expression again is sure to give the same value.
+    pub(crate) fn is_repeatable(&self, expr: &Expr) -> bool {
+        !expr.any(&mut |part| match &part.op {
+            Op::Call(name) => !self.context.functions.is_deterministic(name),
+            Op::Subquery(_) => true,
+            _ => false,
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! `WITH` queries. Each reference is analysed anew, as a subquery in the scope of the definition.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use lakegate_syntax::ast::{self, Ident};
+use lakegate_types::{Result, bail};
+
+use super::RowOrder;
+use super::recursion::SelfReference;
+use crate::analyzer::Analyzer;
+use crate::scope::{Relation, Scope};
+
+/// Limits on the copies, beyond the first of each `WITH` query. Queries that each read the one before twice
+/// double the plan every time.
+const MAX_COPIES: usize = 5_000;
+const MAX_COPIED_SIZE: usize = 1_000_000;
+
+/// The `WITH` queries that a scope sees, apart from those of the scopes around it.
+#[derive(Clone)]
+pub(crate) enum NamedQueries<'a> {
+    /// The clause's first `visible` queries.
+    Clause { clause: Rc<Clause<'a>>, visible: usize },
+    /// A recursive query's own name.
+    Own(Rc<SelfReference<'a>>),
+}
+
+pub(crate) struct Clause<'a> {
+    recursive: bool,
+    /// Each query, and whether it has been analysed.
+    queries: Vec<(&'a ast::NamedQuery, Cell<bool>)>,
+    positions: HashMap<String, usize>,
+    outer: Scope<'a>,
+}
+
+/// How much the plan has grown by copies of `WITH` queries.
+#[derive(Default)]
+pub(crate) struct Expansion {
+    seen: HashSet<*const ast::NamedQuery>,
+    copies: usize,
+    /// In columns and expressions.
+    copied_size: usize,
+}
+
+impl<'a> Analyzer<'a> {
+    pub(super) fn with(
+        &mut self,
+        with: &'a ast::With,
+        outer: &Scope<'a>,
+        body: &mut dyn FnMut(&mut Self, &Scope<'a>) -> Result<Relation>,
+    ) -> Result<Relation> {
+        let mut positions = HashMap::new();
+        for (position, ast::NamedQuery { name, .. }) in with.queries.iter().enumerate() {
+            if positions.insert(name.normalized(), position).is_some() {
+                fail!(name.location, DuplicateNamedQuery, "WITH query name '{}' specified more than once", name.value)
+            }
+        }
+        let queries = with.queries.iter().map(|query| (query, Cell::new(false))).collect();
+        let clause = Rc::new(Clause { recursive: with.recursive, queries, positions, outer: outer.clone() });
+        let relation = body(self, &scope_before(&clause, with.queries.len()))?;
+        // From the last, which may read the earlier ones and so check them too.
+        for (position, (_, analysed)) in clause.queries.iter().enumerate().rev() {
+            if !analysed.get() {
+                self.expand(&clause, position)?;
+            }
+        }
+        Ok(relation)
+    }
+
+    /// The `WITH` query of this name, if the scope has one.
+    pub(crate) fn named_query(&mut self, name: &Ident, mut scope: &Scope<'a>) -> Result<Option<Relation>> {
+        let wanted = name.normalized();
+        loop {
+            scope = match &scope.named_queries {
+                None => return Ok(None),
+                Some(NamedQueries::Own(own)) if own.name == wanted => return own.take().map(Some),
+                Some(NamedQueries::Own(own)) => &own.outer,
+                Some(NamedQueries::Clause { clause, visible }) => match clause.positions.get(&wanted) {
+                    Some(position) if position < visible => return self.expand(clause, *position).map(Some),
+                    _ => &clause.outer,
+                },
+            };
+        }
+    }
+
+    fn expand(&mut self, clause: &Rc<Clause<'a>>, position: usize) -> Result<Relation> {
+        let Some(&(named, ref analysed)) = clause.queries.get(position) else {
+            bail!(GenericInternalError, "There is no WITH query at position {position}")
+        };
+        analysed.set(true);
+        let scope = scope_before(clause, position);
+        let mut analyze = |this: &mut Self| match clause.recursive {
+            true => this.recursive_query(named, &scope),
+            false => this.query(&named.query, &scope, RowOrder::Free),
+        };
+        let relation = if self.expansion.seen.insert(named) { analyze(self) } else { self.copying(&mut analyze) };
+        relation?.aliased(&named.name, &named.columns).map_err(|error| error.at(named.name.location))
+    }
+
+    /// Runs `copy`, and counts what it adds to the plan towards the limits.
+    pub(super) fn copying<T>(&mut self, copy: &mut dyn FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let size = |this: &Self| this.ids.issued() + this.expressions;
+        let (size_before, copied_before) = (size(self), self.expansion.copied_size);
+        let result = copy(self)?;
+        self.expansion.copied_size = copied_before + (size(self) - size_before);
+        self.expansion.copies += 1;
+        if self.expansion.copies > MAX_COPIES || self.expansion.copied_size > MAX_COPIED_SIZE {
+            bail!(
+                QueryHasTooManyStages,
+                "The WITH queries expand to more than {MAX_COPIES} copies, or {MAX_COPIED_SIZE} columns and \
+                 expressions. Each reference and each step of a recursion is a copy: read them fewer times, or store \
+                 one in a table"
+            )
+        }
+        Ok(result)
+    }
+}
+
+fn scope_before<'a>(clause: &Rc<Clause<'a>>, position: usize) -> Scope<'a> {
+    clause.outer.with_named_queries(NamedQueries::Clause { clause: Rc::clone(clause), visible: position })
+}

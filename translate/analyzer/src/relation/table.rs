@@ -1,0 +1,92 @@
+//! Tables, and time travel.
+
+use std::rc::Rc;
+
+use lakegate_plan::{Plan, Scan, TableName, TableVersion};
+use lakegate_syntax::ast::{PeriodKind, QualifiedName, QueryPeriod};
+use lakegate_types::calendar::PICOS_PER_MICRO;
+use lakegate_types::{Result, Type, Value, Zoned, bail, error};
+
+use crate::analyzer::Analyzer;
+use crate::scope::{Field, Relation, Scope};
+
+impl<'a> Analyzer<'a> {
+    pub(crate) fn table(
+        &mut self,
+        name: &QualifiedName,
+        period: Option<&'a QueryPeriod>,
+        scope: &Scope<'a>,
+    ) -> Result<Relation> {
+        if let [only] = name.parts.as_slice()
+            && let Some(relation) = self.named_query(only, scope)?
+        {
+            if period.is_some() {
+                bail!(NotSupported, "The WITH query '{}' has no versions", only.value)
+            }
+            return Ok(relation);
+        }
+        let name = self.table_name(name)?;
+        let version = period.map(|period| self.version(period).map_err(|error| error.at(period.value.location)));
+        let table = self.context.metadata.table(&name, version.transpose()?.flatten().as_ref())?;
+
+        let qualifier = Rc::from([name.catalog.clone(), name.schema.clone(), name.table.clone()]);
+        let origin = Rc::new(name);
+        let fields: Vec<_> = (table.columns.iter())
+            .map(|column| Field {
+                qualifier: Rc::clone(&qualifier),
+                hidden: column.hidden,
+                origin: Some(origin.clone()),
+                ..Field::named(self.ids.column(column.name.as_str(), column.ty.clone()))
+            })
+            .collect();
+        let columns = fields.iter().map(|field| field.column.clone()).zip(0..).collect();
+        Ok(Relation { plan: Plan::Scan(Scan { table, columns, filters: Vec::new(), limit: None }), fields })
+    }
+
+    fn table_name(&self, name: &QualifiedName) -> Result<TableName> {
+        let environment = self.context.environment;
+        let mut parts = name.normalized();
+        if parts.len() > 3 {
+            bail!(SyntaxError, "Too many dots in table name: {}", parts.join("."))
+        }
+        let table = parts.pop().unwrap_or_default();
+        let schema = (parts.pop().or_else(|| environment.schema.as_deref().map(str::to_lowercase)))
+            .ok_or_else(|| error!(MissingSchemaName, "Schema must be specified when session schema is not set"))?;
+        let catalog = (parts.pop().or_else(|| environment.catalog.as_deref().map(str::to_lowercase)))
+            .ok_or_else(|| error!(MissingCatalogName, "Catalog must be specified when session catalog is not set"))?;
+        Ok(TableName { catalog, schema, table })
+    }
+
+    /// An unbound parameter stands for the current version.
+    fn version(&mut self, period: &'a QueryPeriod) -> Result<Option<TableVersion>> {
+        let pointer = self.constant(&period.value)?;
+        if self.unbound.position(&pointer).is_some() {
+            return Ok(None);
+        }
+        let ty = match (period.kind, &pointer.ty) {
+            (_, Type::Unknown) => bail!(InvalidArguments, "Pointer value cannot be NULL"),
+            (PeriodKind::Timestamp, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_)) => {
+                Type::TimestampTz(Type::MAX_TIME_PRECISION)
+            }
+            (PeriodKind::Timestamp, ty) => bail!(
+                TypeMismatch,
+                "Type {ty} invalid. Temporal pointers must be of type Timestamp, Timestamp with Time Zone, or Date."
+            ),
+            (PeriodKind::Version, Type::Varchar(_)) => Type::VARCHAR,
+            (PeriodKind::Version, ty) if ty.is_integer() => Type::Bigint,
+            (PeriodKind::Version, ty) => bail!(NotSupported, "Unsupported type for table version: {ty}"),
+        };
+        Ok(Some(match self.context.functions.evaluate(&pointer.cast(&ty))? {
+            Value::Int(number) => TableVersion::Number(number),
+            Value::Text(name) => TableVersion::Name(name.to_string()),
+            Value::Wide(packed) => {
+                let micros = i64::try_from(Zoned::unpack(packed).utc_picos.div_euclid(PICOS_PER_MICRO.into()));
+                match micros {
+                    Ok(micros) if micros < self.context.environment.start_micros => TableVersion::Instant(micros),
+                    _ => bail!(InvalidArguments, "Pointer value '{}' is not in the past", period.value),
+                }
+            }
+            _ => bail!(InvalidArguments, "Pointer value cannot be NULL"),
+        }))
+    }
+}
