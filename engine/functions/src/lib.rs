@@ -21,7 +21,7 @@
 //! registry.add("transform(array(T), function(T, U)) -> array(U)", arrays(|input| {
 //!     let (offsets, elements, owners) = flatten(input.arg(0)?, input.rows)?;
 //!     list_array(offsets, input.apply(1, &[elements], &owners)?, input.nulls())
-//! }));
+//! }).indirect());
 //! ```
 //!
 //! | Rust type | As a parameter | As a result |
@@ -36,6 +36,7 @@
 //!
 //! A kernel made by [`kernel::arrays`] reports a row's error to [`kernel::Failures::fail`] and carries on; returning
 //! `Err` ends the query even under `TRY`. It must ignore what lies under a NULL, including a NULL array's elements.
+//! [`kernel::check_size`] and [`kernel::check_elements`] state the limits on what it builds.
 //! [`Declaration::returning`] computes a result type, and [`Declaration::nondeterministic`] prevents folding.
 //!
 //! A family with casts also lists its `find` function in `cast/mod.rs`.

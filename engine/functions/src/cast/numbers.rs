@@ -140,8 +140,8 @@ fn float_to_decimal(value: impl ryu::Float, to: &Type) -> Result<Unscaled> {
     let (precision, scale) = decimal::digits(to);
     let mut buffer = ryu::Buffer::new();
     let text = buffer.format(value);
-    decimal::parse(text, precision, scale).map(Unscaled).map_err(|problem| match problem {
-        decimal::Unreadable::NotANumber => error!(InvalidCastArgument, "Cannot cast {text} to {to}"),
-        decimal::Unreadable::TooLarge => out_of_range(text, to),
+    decimal::parse(text, precision, scale).map(Unscaled).map_err(|_| match text {
+        "NaN" => error!(InvalidCastArgument, "Cannot cast NaN to {to}"),
+        _ => out_of_range(text, to),
     })
 }

@@ -59,7 +59,7 @@ fn from_varchar(to: Type) -> Option<Kernel> {
         Type::Decimal { precision, scale } => rows(move |text: &str| {
             decimal::parse(text, precision, scale).map(Unscaled).map_err(|problem| match problem {
                 Unreadable::NotANumber => unreadable(text, &to),
-                Unreadable::TooLarge => error!(NumericValueOutOfRange, "Cannot cast '{text}' to {to}: it is too large"),
+                Unreadable::TooLarge => error!(InvalidCastArgument, "Cannot cast '{text}' to {to}: it is too large"),
             })
         }),
         _ if to.is_integer() => {

@@ -99,11 +99,8 @@ impl Compiler<'_> {
     }
 
     fn cast(&mut self, value: &Expr, to: &Type, is_try: bool) -> Result<Node> {
-        let mut node = self.compile(value)?;
-        let Some(kernel) = cast::kernel(&value.ty, to, self.environment)? else {
-            node.ty = to.clone();
-            return Ok(node);
-        };
+        let node = self.compile(value)?;
+        let Some(kernel) = cast::kernel(&value.ty, to, self.environment)? else { return Ok(node) };
         let kernel = if is_try { cast::or_null(kernel) } else { kernel };
         Ok(fold(Node::new(Kind::Call(kernel), vec![node], to.clone())))
     }

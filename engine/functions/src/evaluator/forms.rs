@@ -6,9 +6,9 @@ use arrow::array::{Array, AsArray, StructArray, new_empty_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, is_null, not};
 use lakegate_types::arrow_form::{list_array, row_array};
-use lakegate_types::{Type, bail, error};
+use lakegate_types::{Type, error};
 
-use crate::kernel::{Kernel, arrays, with_nulls};
+use crate::kernel::{Kernel, arrays, check_elements, with_nulls};
 
 pub(super) fn negation() -> Kernel {
     arrays(|input| Ok(Arc::new(not(input.array(0)?.as_boolean())?))).cheap().infallible()
@@ -21,9 +21,7 @@ pub(super) fn null_test() -> Kernel {
 pub(super) fn array() -> Kernel {
     let kernel = arrays(|input| {
         let (args, rows) = (input.args, input.rows);
-        if i32::try_from(args.len() * rows).is_err() {
-            bail!(ExceededFunctionMemoryLimit, "The arrays of one batch have too many elements");
-        }
+        check_elements(args.len() * rows)?;
         let elements = match input.result {
             Type::Array(element) if args.is_empty() => new_empty_array(&element.arrow()),
             _ => {

@@ -57,7 +57,7 @@ impl Node {
             return Ok(Vector::column(new_empty_array(&self.ty.arrow())));
         }
         with_stack(|| match (&self.kind, &self.args[..]) {
-            (Kind::Column(slot), _) => frame.read(*slot),
+            (Kind::Column(slot), _) => frame.read(*slot)?.into_direct(),
             (Kind::Constant(vector), _) => Ok(vector.clone()),
             (Kind::Fail(error), _) => {
                 (0..frame.rows).try_for_each(|row| failures.fail(row, error.clone()))?;
@@ -97,6 +97,10 @@ impl Node {
     fn call(&self, kernel: &Kernel, frame: &Frame, failures: &mut Failures) -> Result<ArrayRef> {
         let mut args = Vec::with_capacity(self.args.len());
         for arg in &self.args {
+            if let (Kind::Column(slot), true) = (&arg.kind, kernel.indirect) {
+                args.push(frame.read(*slot)?);
+                continue;
+            }
             let earlier_nulls = if kernel.strict && arg.can_fail { any_null(&args, frame.rows) } else { None };
             args.push(failures.only_for(earlier_nulls.as_ref(), |failures| arg.evaluate(frame, failures))?);
         }
@@ -108,7 +112,15 @@ impl Node {
             let rows = UInt32Array::from(owners.to_vec());
             body[0].evaluate(&frame.child(Some(&rows), bound.collect()), failures)?.expand(owners.len())
         };
-        kernel.run(&mut Input { args: &args, rows: frame.rows, result: &self.ty, failures, lambdas: Some(&lambdas) })
+        let result = kernel.run(&mut Input {
+            args: &args,
+            rows: frame.rows,
+            result: &self.ty,
+            failures,
+            lambdas: Some(&lambdas),
+        })?;
+        debug_assert_eq!((result.len(), result.data_type()), (frame.rows, &self.ty.arrow()));
+        Ok(result)
     }
 }
 

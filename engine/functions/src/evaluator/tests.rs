@@ -113,7 +113,7 @@ fn batches_agree_with_one_row_at_a_time() {
         let ty = if round % 2 == 0 { Type::Bigint } else { Type::Boolean };
         let expr = generate(&mut random, &ty, 4);
         let rows: Vec<[_; COLUMNS]> = (0..80).map(|_| std::array::from_fn(|_| number(&mut random))).collect();
-        let (good, bad): (Vec<_>, Vec<_>) = rows.iter().partition(|row| interpret(&expr, row).is_ok());
+        let (good, bad): (Vec<&_>, Vec<&_>) = rows.iter().partition(|row| interpret(&expr, row).is_ok());
         let expected: Vec<_> = good.iter().map(|row| interpret(&expr, row).unwrap()).collect();
         let evaluator = evaluator(&expr);
         assert_eq!(numbers(&evaluator.evaluate(&columns(&good), good.len()).unwrap()), expected, "{expr:?}");
@@ -122,7 +122,7 @@ fn batches_agree_with_one_row_at_a_time() {
             assert!(selected.iter().eq(expected.iter().map(|value| Some(*value == Some(1)))), "{expr:?}");
         }
         if let Some(bad) = bad.first() {
-            let rows = [&good[..], &[bad]].concat();
+            let rows = [&good[..], &[*bad]].concat();
             assert!(evaluator.evaluate(&columns(&rows), rows.len()).is_err(), "{expr:?}");
         }
     }

@@ -34,12 +34,12 @@ pub trait Arg {
 /// An argument with its concrete array type.
 pub struct Typed<A> {
     array: A,
-    vector: Vector,
+    mask: usize,
 }
 
 impl<A: Clone + 'static> Typed<A> {
     fn new(vector: &Vector) -> Result<Self> {
-        Ok(Self { array: vector.downcast::<A>()?.clone(), vector: vector.clone() })
+        Ok(Self { array: vector.downcast::<A>()?.clone(), mask: vector.mask() })
     }
 }
 
@@ -57,7 +57,7 @@ macro_rules! plain_arguments {
 
             #[inline]
             fn read(reader: &Self::Reader, row: usize) -> Self::At<'_> {
-                let value = reader.array.value(reader.vector.index(row));
+                let value = reader.array.value(row & reader.mask);
                 $(let value = $convert(value);)?
                 value
             }

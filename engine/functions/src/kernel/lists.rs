@@ -5,9 +5,9 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, ListArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
-use lakegate_types::{Result, bail};
+use lakegate_types::Result;
 
-use super::Vector;
+use super::{Vector, check_elements};
 
 /// Where the elements of the array at `index` are in `lists.values()`. A NULL array has none.
 #[inline]
@@ -22,14 +22,12 @@ pub fn flatten(vector: &Vector, rows: usize) -> Result<(OffsetBuffer<i32>, Array
     let lists = vector.downcast::<ListArray>()?;
     let ranges = || (0..rows).map(|row| element_range(lists, vector.index(row)));
     let count: usize = ranges().map(|range| range.len()).sum();
-    if i32::try_from(count).is_err() {
-        bail!(ExceededFunctionMemoryLimit, "The arrays of one batch have too many elements");
-    }
+    check_elements(count)?;
     let mut owners = Vec::with_capacity(count);
     ranges().zip(0..).for_each(|(range, row)| owners.extend(std::iter::repeat_n(row, range.len())));
     let (first, end) = (lists.offsets().first().copied(), lists.offsets().last().copied());
     let (first, end) = (first.unwrap_or(0) as usize, end.unwrap_or(0) as usize);
-    let elements = if end - first == count {
+    let elements = if vector.is_aligned() && end - first == count {
         lists.values().slice(first, count)
     } else {
         take(lists.values(), &UInt32Array::from_iter_values(ranges().flatten().map(|index| index as u32)), None)?

@@ -38,6 +38,20 @@ pub fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// The most elements that the arrays and maps which a function builds for one batch may have in all.
+pub const MAX_BATCH_ELEMENTS: usize = 1 << 28;
+
+/// Refuses more than [`MAX_BATCH_ELEMENTS`].
+pub fn check_elements(count: usize) -> Result<()> {
+    if count > MAX_BATCH_ELEMENTS {
+        bail!(
+            ExceededFunctionMemoryLimit,
+            "The arrays of one batch of rows would have over {MAX_BATCH_ELEMENTS} elements"
+        );
+    }
+    Ok(())
+}
+
 type Run = dyn Fn(&mut Input) -> Result<ArrayRef> + Send + Sync;
 
 /// A function over whole arrays, made by [`rows`], [`writing`] or [`arrays`].
@@ -47,12 +61,13 @@ pub struct Kernel {
     pub(crate) can_fail: bool,
     pub(crate) cheap: bool,
     pub(crate) strict: bool,
+    pub(crate) indirect: bool,
 }
 
 /// A kernel that sees whole arrays, and so handles NULLs, constants and failing rows itself. It returns
 /// [`Input::rows`] values in the result type's Arrow form.
 pub fn arrays(run: impl Fn(&mut Input) -> Result<ArrayRef> + Send + Sync + 'static) -> Kernel {
-    Kernel { run: Arc::new(run), can_fail: true, cheap: false, strict: false }
+    Kernel { run: Arc::new(run), can_fail: true, cheap: false, strict: false, indirect: false }
 }
 
 impl Kernel {
@@ -79,6 +94,12 @@ impl Kernel {
     /// Promises NULL where any argument is NULL. As in Trino, later arguments then raise no error for that row.
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
+    }
+
+    /// Promises to find each row's array or map through [`Vector::index`]. Those that a lambda captures are then not
+    /// copied for each call of it.
+    pub fn indirect(self) -> Self {
+        Self { indirect: true, ..self }
     }
 
     pub fn run(&self, input: &mut Input) -> Result<ArrayRef> {

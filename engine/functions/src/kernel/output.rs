@@ -10,7 +10,7 @@ use lakegate_types::arrow_form::{list_array, to_array};
 use lakegate_types::calendar::PICOS_PER_MICRO;
 use lakegate_types::{Result, Type, Value, Zoned, error};
 
-use super::{Native, Picos, Unscaled, Vector, check_size, primitive_array};
+use super::{Native, Picos, Unscaled, Vector, check_elements, check_size, primitive_array};
 
 /// A kernel's result type.
 pub trait Output {
@@ -107,13 +107,12 @@ impl<R: Output> Output for Vec<R> {
     const CAN_FAIL: bool = true;
 
     fn push(lists: &mut Self::Builder, elements: Self::At<'_>) -> Result<()> {
-        let end = i32::try_from(lists.count as usize + elements.len())
-            .map_err(|_| error!(ExceededFunctionMemoryLimit, "The arrays of one batch have too many elements"))?;
+        check_elements(lists.count as usize + elements.len())?;
         for element in elements {
             R::push(&mut lists.elements, element)?;
             lists.count += 1;
         }
-        lists.offsets.push(end);
+        lists.offsets.push(lists.count);
         lists.nulls.append_non_null();
         Ok(())
     }

@@ -131,7 +131,7 @@ macro_rules! arity {
                         R::push(builder, function.invoke(($($arg::read(&$reader, _row),)*)))
                     })
                 });
-                Kernel { can_fail: R::CAN_FAIL, strict: true $(&& !$arg::TAKES_NULL)*, ..kernel }
+                Kernel { can_fail: R::CAN_FAIL, strict: true $(&& !$arg::TAKES_NULL)*, ..kernel.indirect() }
             }
         }
 
@@ -175,7 +175,7 @@ macro_rules! arity {
                         Ok(())
                     })
                 });
-                Kernel { strict: true $(&& !$arg::TAKES_NULL)*, ..kernel }
+                Kernel { strict: true $(&& !$arg::TAKES_NULL)*, ..kernel.indirect() }
             }
         }
     };

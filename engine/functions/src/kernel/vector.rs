@@ -1,9 +1,10 @@
 //! A column or a constant.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, PrimitiveArray, UInt32Array};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{nullif, take};
 use arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type,
@@ -12,27 +13,31 @@ use arrow::datatypes::{
 use lakegate_types::arrow_form::WIDE;
 use lakegate_types::{Result, error};
 
+use super::check_elements;
+
 /// An argument's values: one per row, or one for all rows.
 #[derive(Debug, Clone)]
 pub struct Vector {
     array: ArrayRef,
     /// All ones for a column and zero for a constant, so that finding a row's value takes no branch.
     mask: usize,
+    /// For arrays and maps not yet gathered: each row's index. Only a [`super::Kernel::indirect`] sees these.
+    picks: Option<UInt32Array>,
 }
 
 impl Vector {
     pub fn column(array: ArrayRef) -> Self {
-        Self { array, mask: usize::MAX }
+        Self { array, mask: usize::MAX, picks: None }
     }
 
     /// The one value in `array`, for every row.
     pub fn constant(array: ArrayRef) -> Self {
-        Self { array, mask: 0 }
+        Self { array, mask: 0, picks: None }
     }
 
     /// Another array in this one's place: a constant if this is one.
     pub fn with_array(&self, array: ArrayRef) -> Self {
-        Self { array, mask: self.mask }
+        Self { array, mask: self.mask, picks: self.picks.clone() }
     }
 
     #[inline]
@@ -49,25 +54,54 @@ impl Vector {
     /// Where a row's value is in [`Self::array`].
     #[inline]
     pub fn index(&self, row: usize) -> usize {
-        row & self.mask
+        self.picks.as_ref().map_or(row & self.mask, |picks| picks.value(row) as usize)
     }
 
+    /// The bits of a row that give its index, unless the values are arrays or maps.
+    pub(super) fn mask(&self) -> usize {
+        self.mask
+    }
+
+    /// Whether [`Self::array`] holds each row's value in that row's place.
+    pub(super) fn is_aligned(&self) -> bool {
+        !self.is_constant() && self.picks.is_none()
+    }
+
+    /// One value per row.
     pub fn expand(&self, rows: usize) -> Result<ArrayRef> {
-        if self.array.len() == rows {
-            return Ok(self.array.clone());
+        match &self.picks {
+            Some(picks) => copy(&self.array, picks),
+            None if self.is_constant() && rows != 1 => copy(&self.array, &UInt32Array::from(vec![0; rows])),
+            None => Ok(self.array.clone()),
         }
-        Ok(take(&self.array, &UInt32Array::from(vec![0; rows]), None)?)
     }
 
-    /// The values of these rows.
-    pub fn gather(&self, rows: &UInt32Array) -> Result<Self> {
-        Ok(if self.is_constant() { self.clone() } else { Self::column(take(&self.array, rows, None)?) })
+    /// The values of these rows. Arrays and maps stay in place, since a lambda sees its row's once per element.
+    pub(crate) fn gather(&self, rows: &UInt32Array) -> Result<Self> {
+        Ok(match self.array.data_type() {
+            _ if self.is_constant() => self.clone(),
+            DataType::List(_) => {
+                Self { picks: Some(rows.unary(|row| self.index(row as usize) as u32)), ..self.clone() }
+            }
+            _ => Self::column(copy(&self.array, rows)?),
+        })
+    }
+
+    /// Copies what [`Self::gather`] left in place.
+    pub(crate) fn into_direct(self) -> Result<Self> {
+        match &self.picks {
+            Some(picks) => copy(&self.array, picks).map(Self::column),
+            None => Ok(self),
+        }
     }
 
     /// The NULL rows, if there are any.
     pub fn nulls(&self, rows: usize) -> Option<NullBuffer> {
         let nulls = self.array.nulls().filter(|nulls| nulls.null_count() > 0)?;
-        Some(if self.is_constant() { NullBuffer::new_null(rows) } else { nulls.clone() })
+        Some(match self.is_aligned() {
+            true => nulls.clone(),
+            false => BooleanBuffer::collect_bool(rows, |row| nulls.is_valid(self.index(row))).into(),
+        })
     }
 
     /// [`Self::array`] as its concrete type.
@@ -96,6 +130,24 @@ impl Vector {
             _ => self.values::<i128>().map(|_| self.array.clone())?,
         }))
     }
+}
+
+/// Arrow's `take`, within the limit on elements.
+fn copy(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
+    if array.data_type().is_nested() {
+        let sizes = indices.values().iter().map(|&index| elements_in(array, index as usize..index as usize + 1));
+        check_elements(sizes.sum())?;
+    }
+    Ok(take(array, indices, None)?)
+}
+
+/// The elements of the arrays in these values, at any depth.
+fn elements_in(array: &ArrayRef, values: Range<usize>) -> usize {
+    if let Some(lists) = array.as_list_opt::<i32>() {
+        let elements = lists.offsets()[values.start] as usize..lists.offsets()[values.end] as usize;
+        return elements.len() + elements_in(lists.values(), elements);
+    }
+    array.as_struct_opt().map_or(0, |rows| rows.columns().iter().map(|field| elements_in(field, values.clone())).sum())
 }
 
 /// Lets Arrow's kernels take a constant as it is.

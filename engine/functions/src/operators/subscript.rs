@@ -14,10 +14,10 @@ use crate::comparison::equality;
 use crate::kernel::{Input, arrays, element_range};
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.add(format!("{SUBSCRIPT}(array(E), bigint) -> E"), arrays(element).strict());
+    registry.add(format!("{SUBSCRIPT}(array(E), bigint) -> E"), arrays(element).strict().indirect());
     registry.prepare(format!("{SUBSCRIPT}(map(K, V), K) -> V"), |call| {
         let key_type = call.ty(1).clone();
-        Ok(arrays(move |input| value_of_key(input, &key_type)).strict())
+        Ok(arrays(move |input| value_of_key(input, &key_type)).strict().indirect())
     });
 }
 

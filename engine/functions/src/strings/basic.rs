@@ -1,6 +1,6 @@
 //! Length, substrings, concatenation and letter case.
 
-use lakegate_types::Result;
+use lakegate_types::{Result, Type, bail};
 
 use crate::Registry;
 use crate::kernel::{Rest, check_size, rows, writing};
@@ -9,7 +9,10 @@ pub(super) fn register(registry: &mut Registry) {
     registry.add("length(varchar(x)) -> bigint", rows(|text: &str| text.chars().count() as i64));
     registry.add("substring|substr(varchar(x), bigint) -> varchar(x)", rows(suffix));
     registry.add("substring|substr(varchar(x), bigint, bigint) -> varchar(x)", rows(substring));
-    registry.add("concat(varchar, varchar...) -> varchar", writing(concat));
+    registry.add("concat(varchar...) -> varchar", writing(concat)).returning(|types, _| match types {
+        [_] => bail!(InvalidFunctionArgument, "There must be two or more concatenation arguments"),
+        _ => Ok(Type::VARCHAR),
+    });
     for ty in ["varchar(x)", "char(x)"] {
         registry.add(format!("upper({ty}) -> {ty}"), writing(upper));
         registry.add(format!("lower({ty}) -> {ty}"), writing(lower));
