@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use iceberg::spec::TableMetadata;
+use iceberg::spec::{FormatVersion, TableMetadata};
 use lakegate_connector::{
     Connector, ConnectorContext, FileErrorCodes, FileLocation, Properties, Table, TableKind, TableListing, TableVersion,
 };
@@ -84,11 +84,18 @@ impl Iceberg {
         self.catalog.current(&namespace, &table).await
     }
 
-    async fn metadata(&self, current: Current, name: &str) -> Result<TableMetadata> {
+    async fn metadata(&self, current: &Current, name: &str) -> Result<TableMetadata> {
         match current {
-            Current::Location(location) => metadata::read(&self.storage, &location, name).await,
+            Current::Location(location) => metadata::read(&self.storage, location, name).await,
             Current::Json(json) => metadata::parse(json.get().as_bytes(), name),
         }
+    }
+
+    async fn reference(&self, current: &Current, name: &str) -> Result<Option<TableVersion>> {
+        Ok(match current {
+            Current::Location(location) => metadata::reference(&self.storage.read(location).await?, name),
+            Current::Json(json) => metadata::reference(json.get().as_bytes(), name),
+        })
     }
 }
 
@@ -127,7 +134,13 @@ impl Connector for Iceberg {
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>> {
         let Some(current) = self.current(schema, table).await? else { return Ok(None) };
         let name = format!("{schema}.{table}");
-        let metadata = self.metadata(current, &name).await?;
+        let metadata = self.metadata(&current, &name).await?;
+        // The `iceberg` crate drops the branches and tags of tables of the first format.
+        let referred = match (version, metadata.format_version()) {
+            (Some(TableVersion::Name(reference)), FormatVersion::V1) => self.reference(&current, reference).await?,
+            _ => None,
+        };
+        let version = referred.as_ref().or(version);
         Ok(Some(Arc::new(IcebergTable::new(name, metadata, version, self.manifests.clone())?)))
     }
 

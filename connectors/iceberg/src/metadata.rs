@@ -28,6 +28,11 @@ pub(crate) fn parse(json: &[u8], table: &str) -> Result<TableMetadata> {
     serde_json::from_slice(json).map_err(|cause| refusal(json, table, cause))
 }
 
+/// The snapshot of the branch or tag `name`.
+pub(crate) fn reference(json: &[u8], name: &str) -> Option<TableVersion> {
+    serde_json::from_slice::<Json>(json).ok()?["refs"][name]["snapshot-id"].as_i64().map(TableVersion::Number)
+}
+
 /// The parser does not say what it did not understand, so this looks for the likely reasons.
 fn refusal(json: &[u8], table: &str, cause: impl Display) -> Error {
     let json: Json = serde_json::from_slice(json).unwrap_or_default();

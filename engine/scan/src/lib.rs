@@ -61,21 +61,26 @@ impl FileReader {
         let reader = self.clone();
         Box::pin(try_stream! {
             let schema = &reader.request.schema;
-            let mut batches =
-                BatchCoalescer::new(schema.clone(), BATCH_ROWS).with_biggest_coalesce_batch_size(Some(SHORT_BATCH_ROWS));
+            let mut short = BatchCoalescer::new(schema.clone(), BATCH_ROWS);
             while let Some(mut pass) = reader.next_pass().await? {
                 while let Some((columns, rows)) = pass.next()? {
                     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-                    batches.push_batch(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)?;
-                    while let Some(batch) = batches.next_completed_batch() {
+                    let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
+                    if rows >= SHORT_BATCH_ROWS {
+                        yield batch;
+                    } else {
+                        short.push_batch(batch)?;
+                    }
+                    if let Some(batch) = short.next_completed_batch() {
                         yield batch;
                     }
                     tokio::task::consume_budget().await;
                 }
-            }
-            batches.finish_buffered_batch()?;
-            while let Some(batch) = batches.next_completed_batch() {
-                yield batch;
+                // A LIMIT may need no more than these rows.
+                short.finish_buffered_batch()?;
+                if let Some(batch) = short.next_completed_batch() {
+                    yield batch;
+                }
             }
         })
     }

@@ -136,3 +136,49 @@ pub(crate) fn byte_ranges(
     ranges.retain(|range| !range.is_empty());
     ranges
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::datatypes::DataType;
+    use lakegate_connector::{Domain, Range};
+    use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, RowGroupMetaData};
+    use parquet::file::statistics::Statistics;
+    use parquet::schema::parser::parse_message_type;
+    use parquet::schema::types::SchemaDescriptor;
+
+    use super::*;
+
+    /// Judges a row group whose text is recorded as ranging from "a" to "b".
+    fn judge(allowed: Domain, order: Option<ColumnOrder>, legacy: bool, nulls: Option<u64>) -> Passing {
+        let schema = parse_message_type("message m { optional binary s (UTF8); }").unwrap();
+        let schema = Arc::new(SchemaDescriptor::new(Arc::new(schema)));
+        let statistics = Statistics::byte_array(Some("a".into()), Some("b".into()), None, nulls, legacy);
+        let chunk = ColumnChunkMetaData::builder(schema.column(0)).set_statistics(statistics).build().unwrap();
+        let group = RowGroupMetaData::builder(schema.clone()).set_num_rows(9).add_column_metadata(chunk);
+        let file = FileMetaData::new(1, 9, None, None, schema, order.map(|order| vec![order]));
+        let metadata = &ParquetMetaData::new(file, vec![group.build().unwrap()]);
+        let (field, ty) = (&Field::new("s", DataType::Utf8View, true), &Type::VARCHAR);
+        Judge { metadata, field, leaf: 0, ty, restriction: &Restriction::new(allowed, ty) }.row_groups().unwrap()[0]
+    }
+
+    const DECLARED: Option<ColumnOrder> = Some(ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNSIGNED));
+
+    #[test]
+    fn text_bounds_count_only_in_a_declared_order() {
+        let accented = || Domain { ranges: vec![Range::point(Value::text("é"))], null: false };
+        assert_eq!(judge(accented(), DECLARED, false, Some(0)), Passing::Nothing);
+        assert_eq!(judge(accented(), DECLARED, true, Some(0)), Passing::Undecided);
+        assert_eq!(judge(accented(), None, false, Some(0)), Passing::Undecided);
+        assert_eq!(judge(accented(), Some(ColumnOrder::UNKNOWN), false, Some(0)), Passing::Undecided);
+    }
+
+    #[test]
+    fn a_missing_null_count_is_not_zero() {
+        let null = || Domain { ranges: Vec::new(), null: true };
+        assert_eq!(judge(null(), DECLARED, false, Some(0)), Passing::Nothing);
+        assert_eq!(judge(null(), DECLARED, false, Some(9)), Passing::Everything);
+        assert_eq!(judge(null(), DECLARED, false, None), Passing::Undecided);
+    }
+}

@@ -53,6 +53,10 @@ pub(crate) struct Stage {
 }
 
 impl Restriction {
+    pub(crate) fn new(allowed: Domain, ty: &Type) -> Self {
+        Self { forbidden: (!ty.is_float()).then(|| allowed.clone().complement()), allowed }
+    }
+
     pub(crate) fn judge(&self, summary: &Summary) -> Passing {
         if !summary.may_overlap(&self.allowed) {
             Passing::Nothing
@@ -81,10 +85,7 @@ impl Request {
         let column = |position: &usize| {
             let (info, field) = (table.get(*position).zip(fields.get(*position)))
                 .ok_or_else(|| error!(GenericInternalError, "The table has no column {position}"))?;
-            let restriction = domains.remove(position).map(|allowed| Restriction {
-                forbidden: (!info.ty.is_float()).then(|| allowed.clone().complement()),
-                allowed,
-            });
+            let restriction = domains.remove(position).map(|allowed| Restriction::new(allowed, &info.ty));
             Ok(Column { name: info.name.clone(), ty: info.ty.clone(), field: field.clone(), restriction })
         };
         let columns: Vec<_> = positions.iter().map(column).collect::<Result<_>>()?;
