@@ -43,6 +43,7 @@
 
 pub mod cast;
 pub mod comparison;
+mod datetime;
 pub mod decimal;
 mod evaluator;
 pub mod kernel;

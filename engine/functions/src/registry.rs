@@ -12,6 +12,7 @@ use crate::kernel::{Call, Kernel};
 const FAMILIES: &[fn(&mut Registry)] = &[
     // One per line.
     crate::comparison::register,
+    crate::datetime::register,
     crate::math::register,
     crate::operators::register,
     crate::strings::register,

@@ -55,6 +55,7 @@ impl Cast {
 const FAMILIES: &[fn(&Type, &Type) -> Option<Cast>] = &[
     // One per line.
     addresses::find,
+    crate::datetime::find_cast,
     nested::find,
     numbers::find,
     text::find,
