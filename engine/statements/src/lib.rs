@@ -1,1 +1,22 @@
 //! Runs statements: catalogs, sessions and the system tables.
+
+mod builtin;
+mod catalogs;
+mod directory;
+mod engine;
+mod functions;
+mod metadata;
+mod properties;
+mod query;
+mod response;
+mod session;
+mod sql_text;
+mod statements;
+mod transactions;
+
+pub use catalogs::Catalogs;
+pub use engine::{Delivery, Engine, Node, Settings, TRINO_VERSION, query_runtime};
+pub use query::{Queries, Query, State, Status};
+pub use response::{Response, ResultColumn};
+pub use session::{Capabilities, Session, SessionChange};
+pub use sql_text::type_as_sql;

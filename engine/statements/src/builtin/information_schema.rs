@@ -1,0 +1,49 @@
+//! The `information_schema` of each catalog.
+
+use lakegate_connector::{ColumnInfo, Table, TableKind};
+use lakegate_types::{Type, Value};
+
+use super::{Definition, INFORMATION_SCHEMA, Rows, visible_columns};
+use crate::response::{Row, optional_text};
+
+pub(super) fn tables() -> Vec<Definition> {
+    let of_text = |name, columns, rows| Definition::new(INFORMATION_SCHEMA, name, &[(Type::VARCHAR, columns)], rows);
+    let privileges = "grantor grantor_type grantee grantee_type table_catalog table_schema table_name privilege_type \
+                      is_grantable with_hierarchy";
+    vec![
+        columns(),
+        of_text("schemata", "catalog_name schema_name", Rows::Schemas { catalog_position: 0 }),
+        of_text("tables", "table_catalog table_schema table_name table_type", Rows::Tables(table_cells)),
+        of_text("views", "table_catalog table_schema table_name view_definition", Rows::None),
+        of_text("table_privileges", privileges, Rows::None),
+        of_text("roles", "role_name", Rows::None),
+        of_text("applicable_roles", "grantee grantee_type role_name is_grantable", Rows::None),
+        of_text("enabled_roles", "role_name", Rows::None),
+    ]
+}
+
+fn table_cells(kind: TableKind) -> Row {
+    vec![Value::text(if kind == TableKind::View { "VIEW" } else { "BASE TABLE" })]
+}
+
+fn columns() -> Definition {
+    let visible = [
+        (Type::VARCHAR, "table_catalog table_schema table_name column_name"),
+        (Type::Bigint, "ordinal_position"),
+        (Type::VARCHAR, "column_default is_nullable data_type"),
+    ];
+    let mut definition = Definition::new(INFORMATION_SCHEMA, "columns", &visible, Rows::Loaded(column_cells));
+    let hidden = |name| ColumnInfo { hidden: true, ..ColumnInfo::new(name, Type::VARCHAR) };
+    definition.columns.extend(["comment", "extra_info", "column_comment"].map(hidden));
+    definition
+}
+
+fn column_cells(table: &dyn Table) -> Vec<Row> {
+    let cells = visible_columns(table).map(|(position, column)| {
+        let (name, ty) = (Value::text(column.name.as_str()), Value::text(column.ty.to_string()));
+        let nullable = Value::text(if column.nullable { "YES" } else { "NO" });
+        let comment = optional_text(column.comment.as_deref());
+        vec![name, position, Value::Null, nullable, ty, comment.clone(), Value::Null, comment]
+    });
+    cells.collect()
+}

@@ -1,0 +1,196 @@
+//! The engine's own tables, behind the connector API: `information_schema` and the `system` catalog.
+
+mod information_schema;
+mod jdbc;
+mod listing;
+mod system;
+
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use lakegate_connector::{
+    BatchStream, ColumnInfo, Connector, Expr, RemoteSplit, ScanRequest, Splits, Support, Table, TableKind,
+    TableListing, TableVersion,
+};
+use lakegate_plan::TableName;
+use lakegate_types::{Result, Type, Value, bail};
+use serde::{Deserialize, Serialize};
+
+use self::listing::Listing;
+use crate::catalogs::Catalog;
+use crate::directory::Directory;
+use crate::response::{Row, batch_of_rows};
+
+pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
+
+const ROWS_PER_SPLIT: usize = 8192;
+
+static INFORMATION_SCHEMA_TABLES: LazyLock<Vec<Definition>> = LazyLock::new(information_schema::tables);
+static SYSTEM_TABLES: LazyLock<Vec<Definition>> =
+    LazyLock::new(|| system::tables().into_iter().chain(jdbc::tables()).collect());
+
+struct Definition {
+    schema: &'static str,
+    name: &'static str,
+    columns: Vec<ColumnInfo>,
+    rows: Rows,
+}
+
+/// What a table has rows for. A row may leave out its last cells, which are then NULL.
+#[derive(Clone, Copy)]
+enum Rows {
+    /// Lakegate has no such objects.
+    None,
+    Server(fn(&Directory) -> Vec<Row>),
+    Catalogs(fn(&Catalog) -> Row),
+    /// The row holds the two names, with the catalog's at this position.
+    Schemas {
+        catalog_position: usize,
+    },
+    /// A row is the three names, and then these cells.
+    Tables(fn(TableKind) -> Row),
+    /// The same, for cells that need the table loaded.
+    Loaded(fn(&dyn Table) -> Vec<Row>),
+}
+
+impl Definition {
+    /// Each item of `columns` is a type, and the names of consecutive columns that have it.
+    fn new(schema: &'static str, name: &'static str, columns: &[(Type, &str)], rows: Rows) -> Self {
+        let columns = columns
+            .iter()
+            .flat_map(|(ty, names)| names.split_whitespace().map(|name| ColumnInfo::new(name, ty.clone())));
+        Self { schema, name, columns: columns.collect(), rows }
+    }
+}
+
+fn visible_columns(table: &dyn Table) -> impl Iterator<Item = (Value, &ColumnInfo)> {
+    (1..).map(Value::Int).zip(table.columns().iter().filter(|column| !column.hidden))
+}
+
+/// The connector of these tables, for one statement.
+#[derive(Clone)]
+pub(crate) struct Builtin {
+    directory: Directory,
+    tables: &'static [Definition],
+    /// The one catalog that the tables describe, if not all.
+    catalog: Option<String>,
+}
+
+impl Builtin {
+    pub(crate) fn system(directory: Directory) -> Self {
+        Self { directory, tables: &SYSTEM_TABLES, catalog: None }
+    }
+
+    pub(crate) fn information_schema(directory: Directory, catalog: &str) -> Self {
+        Self { directory, tables: &INFORMATION_SCHEMA_TABLES, catalog: Some(catalog.into()) }
+    }
+}
+
+/// Only this server knows these rows, so a split carries them.
+#[derive(Serialize, Deserialize)]
+struct Split {
+    types: Vec<Type>,
+    rows: Vec<Row>,
+}
+
+#[async_trait]
+impl Connector for Builtin {
+    async fn schemas(&self) -> Result<Vec<String>> {
+        Ok(self.tables.iter().map(|table| table.schema.to_owned()).unique().collect())
+    }
+
+    async fn tables(&self, schema: &str) -> Result<Vec<TableListing>> {
+        let tables = self.tables.iter().filter(|table| table.schema == schema);
+        Ok(tables.map(|table| TableListing { name: table.name.into(), kind: TableKind::Table }).collect())
+    }
+
+    async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>> {
+        if version.is_some() {
+            bail!(NotSupported, "Table '{schema}.{table}' has no versions");
+        }
+        let definition = self.tables.iter().find(|one| one.schema == schema && one.name == table);
+        Ok(definition.map(|definition| Arc::new(BuiltinTable { connector: self.clone(), definition }) as _))
+    }
+
+    fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {
+        let Split { types, rows } = split.request()?;
+        Ok(stream::iter([batch_of_rows(types.iter(), &rows)]).boxed())
+    }
+
+    fn suits_any_isolation_level(&self) -> bool {
+        true
+    }
+}
+
+struct BuiltinTable {
+    connector: Builtin,
+    definition: &'static Definition,
+}
+
+impl BuiltinTable {
+    /// The positions of the catalog's, the schema's and the table's name, as far as the rows have them.
+    fn name_positions(&self) -> Vec<usize> {
+        match self.definition.rows {
+            Rows::None | Rows::Server(_) | Rows::Catalogs(_) => Vec::new(),
+            Rows::Schemas { catalog_position } => vec![catalog_position, 1 - catalog_position],
+            Rows::Tables(_) | Rows::Loaded(_) => vec![0, 1, 2],
+        }
+    }
+
+    async fn rows(&self, filters: &[Expr]) -> Result<Vec<Row>> {
+        let Builtin { directory, catalog, .. } = &self.connector;
+        let listing = Listing::new(directory, catalog.as_deref(), filters, &self.name_positions());
+        let named = |name: &TableName, cells: Row| -> Row {
+            [&name.catalog, &name.schema, &name.table]
+                .map(|part| Value::text(&**part))
+                .into_iter()
+                .chain(cells)
+                .collect()
+        };
+        Ok(match self.definition.rows {
+            Rows::None => Vec::new(),
+            Rows::Server(rows) => rows(directory),
+            Rows::Catalogs(row) => directory.catalogs.values().map(|catalog| row(catalog)).collect(),
+            Rows::Schemas { catalog_position } => {
+                let row = |(catalog, schema): (String, String)| {
+                    let mut row = vec![Value::text(schema)];
+                    row.insert(catalog_position, Value::text(catalog));
+                    row
+                };
+                listing.schemas().await?.into_iter().map(row).collect()
+            }
+            Rows::Tables(cells) => {
+                listing.tables().await?.iter().map(|(name, kind)| named(name, cells(*kind))).collect()
+            }
+            Rows::Loaded(cells) => {
+                let tables = listing.load(cells).await?.into_iter();
+                tables.flat_map(|(name, rows)| rows.into_iter().map(move |row| named(&name, row))).collect()
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Table for BuiltinTable {
+    fn columns(&self) -> &[ColumnInfo] {
+        &self.definition.columns
+    }
+
+    fn support(&self, filter: &Expr) -> Result<Support> {
+        let narrows = self.name_positions().into_iter().any(|position| listing::tests_only(filter, position));
+        Ok(if narrows { Support::Superset } else { Support::None })
+    }
+
+    async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
+        let columns = request.columns.iter().filter_map(|position| self.definition.columns.get(*position));
+        let types: Vec<_> = columns.map(|column| column.ty.clone()).collect();
+        let project = |row: &Row| -> Row {
+            request.columns.iter().map(|position| row.get(*position).cloned().unwrap_or(Value::Null)).collect()
+        };
+        let split =
+            |rows: &[Row]| RemoteSplit::new(&Split { types: types.clone(), rows: rows.iter().map(project).collect() });
+        Ok(Splits::Remote(self.rows(&request.filters).await?.chunks(ROWS_PER_SPLIT).map(split).collect::<Result<_>>()?))
+    }
+}

@@ -1,0 +1,94 @@
+//! Catalogs, schemas and tables as one statement sees them, the engine's own among them.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray};
+use lakegate_connector::{Connector, TableListing};
+use lakegate_execution::Source;
+use lakegate_functions::Evaluator;
+use lakegate_plan::{ColumnId, Environment, Expr, TableName, TableVersion};
+use lakegate_types::{Result, bail, error};
+
+use crate::Engine;
+use crate::builtin::{Builtin, INFORMATION_SCHEMA};
+use crate::catalogs::{Backing, Catalog, Snapshot};
+
+#[derive(Clone)]
+pub(crate) struct Directory {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) catalogs: Snapshot,
+    pub(crate) environment: Arc<Environment>,
+}
+
+impl Directory {
+    fn catalog(&self, name: &str) -> Result<&Arc<Catalog>> {
+        self.catalogs.get(name).ok_or_else(|| error!(CatalogNotFound, "Catalog '{name}' not found"))
+    }
+
+    fn connector(&self, catalog: &str) -> Result<Arc<dyn Connector>> {
+        match &self.catalog(catalog)?.backing {
+            Backing::System => Ok(Arc::new(Builtin::system(self.clone()))),
+            Backing::Connector(connector) => Ok(connector.clone()),
+            Backing::Broken(error) => Err(error.clone()),
+        }
+    }
+
+    fn connector_of_schema(&self, catalog: &str, schema: &str) -> Result<Arc<dyn Connector>> {
+        let connector = self.connector(catalog)?;
+        Ok(match schema {
+            INFORMATION_SCHEMA => Arc::new(Builtin::information_schema(self.clone(), catalog)),
+            _ => connector,
+        })
+    }
+
+    /// In order.
+    pub(crate) async fn schemas(&self, catalog: &str) -> Result<Vec<String>> {
+        let mut schemas = self.connector(catalog)?.schemas().await?;
+        schemas.push(INFORMATION_SCHEMA.into());
+        schemas.sort();
+        schemas.dedup();
+        Ok(schemas)
+    }
+
+    /// In order, and empty if there is no such schema.
+    pub(crate) async fn tables(&self, catalog: &str, schema: &str) -> Result<Vec<TableListing>> {
+        let mut tables = self.connector_of_schema(catalog, schema)?.tables(schema).await?;
+        tables.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(tables)
+    }
+
+    pub(crate) async fn has_schema(&self, catalog: &str, schema: &str) -> Result<bool> {
+        // A connector may serve schemas that it does not list.
+        Ok(self.schemas(catalog).await?.iter().any(|listed| listed == schema)
+            || !self.tables(catalog, schema).await?.is_empty())
+    }
+
+    pub(crate) async fn require_schema(&self, catalog: &str, schema: &str) -> Result<()> {
+        if !self.has_schema(catalog, schema).await? {
+            bail!(SchemaNotFound, "Schema '{schema}' does not exist");
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn find_table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Option<Source>> {
+        let connector = self.connector_of_schema(&name.catalog, &name.schema)?;
+        let table = connector.table(&name.schema, &name.table, version).await?;
+        Ok(table.map(|table| Source { connector, table }))
+    }
+
+    pub(crate) async fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Source> {
+        if let Some(source) = self.find_table(name, version).await? {
+            return Ok(source);
+        }
+        self.require_schema(&name.catalog, &name.schema).await?;
+        bail!(TableNotFound, "Table '{name}' does not exist")
+    }
+
+    /// Says of each name whether it passes `filter`, which reads it as the `varchar` column `column`.
+    pub(crate) fn test_names(&self, filter: &Expr, column: ColumnId, names: Vec<&str>) -> Result<Vec<bool>> {
+        let rows = names.len();
+        let names: ArrayRef = Arc::new(StringViewArray::from(names));
+        let passed = Evaluator::new(filter, &[column], &self.environment)?.select(&[names], rows)?;
+        Ok(passed.values().iter().collect())
+    }
+}

@@ -1,0 +1,84 @@
+//! The tables that one statement reads, for planning on a thread that may block.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lakegate_execution::Source;
+use lakegate_plan::{Expr, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion};
+use lakegate_syntax::ast::TransactionMode;
+use lakegate_types::{Result, bail, error};
+
+use crate::Query;
+use crate::directory::Directory;
+
+pub(crate) struct Tables<'a> {
+    pub(crate) directory: Directory,
+    query: &'a Query,
+    /// The transaction's isolation level, if tables must read the same in each of its statements.
+    repeatable: Option<TransactionMode>,
+    found: RefCell<HashMap<VersionedName, Arc<TableInfo>>>,
+    sources: RefCell<Vec<Source>>,
+    statistics: RefCell<HashMap<TableId, Arc<Statistics>>>,
+}
+
+type VersionedName = (TableName, Option<TableVersion>);
+
+impl<'a> Tables<'a> {
+    pub(crate) fn new(directory: Directory, query: &'a Query, repeatable: Option<TransactionMode>) -> Self {
+        let (found, sources, statistics) = Default::default();
+        Self { directory, query, repeatable, found, sources, statistics }
+    }
+
+    /// Blocks until `work` is done, or drops it when the query ends.
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.directory.engine.settings.queries.block_on(async {
+            tokio::select! {
+                biased;
+                () = self.query.ended() => bail!(UserCanceled, "Query was canceled"),
+                outcome = work => outcome,
+            }
+        })
+    }
+
+    /// By [`TableId`].
+    pub(crate) fn sources(&self) -> Vec<Source> {
+        self.sources.borrow().clone()
+    }
+
+    fn source(&self, table: TableId) -> Result<Source> {
+        self.sources.borrow().get(table.0).cloned().ok_or_else(|| error!(GenericInternalError, "Unknown {table:?}"))
+    }
+}
+
+impl Metadata for Tables<'_> {
+    fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Arc<TableInfo>> {
+        let key = (name.clone(), version.cloned());
+        if let Some(table) = self.found.borrow().get(&key) {
+            return Ok(table.clone());
+        }
+        let source = self.wait(self.directory.table(name, version))?;
+        if let Some(level) = self.repeatable.filter(|_| !source.connector.suits_any_isolation_level()) {
+            bail!(UnsupportedIsolationLevel, "Catalog '{}' does not support {level}; use READ COMMITTED", name.catalog);
+        }
+        let mut sources = self.sources.borrow_mut();
+        let columns = source.table.columns().to_vec();
+        let table = Arc::new(TableInfo { id: TableId(sources.len()), name: name.clone(), columns });
+        sources.push(source);
+        self.found.borrow_mut().insert(key, table.clone());
+        Ok(table)
+    }
+
+    fn support(&self, table: TableId, filter: &Expr) -> Result<Support> {
+        self.source(table)?.table.support(filter)
+    }
+
+    fn statistics(&self, table: TableId) -> Result<Arc<Statistics>> {
+        if let Some(statistics) = self.statistics.borrow().get(&table) {
+            return Ok(statistics.clone());
+        }
+        let statistics = Arc::new(self.wait(self.source(table)?.table.statistics())?);
+        self.statistics.borrow_mut().insert(table, statistics.clone());
+        Ok(statistics)
+    }
+}

@@ -1,0 +1,144 @@
+//! Session properties.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lakegate_connector::Properties;
+use lakegate_types::{Result, Type, Zone, bail, error};
+
+use crate::catalogs::Snapshot;
+
+pub(crate) const MAX_RUN_TIME: &str = "query_max_run_time";
+pub(crate) const MAX_EXECUTION_TIME: &str = "query_max_execution_time";
+pub(crate) const MAX_PLANNING_TIME: &str = "query_max_planning_time";
+pub(crate) const TIME_ZONE: &str = "time_zone_id";
+const MAX_RECURSION_DEPTH: &str = "max_recursion_depth";
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Boolean,
+    Count,
+    Duration,
+    Size,
+    Zone,
+    OneOf(&'static [&'static str]),
+}
+
+pub(crate) struct Property {
+    pub(crate) name: &'static str,
+    kind: Kind,
+    default: &'static str,
+    pub(crate) description: &'static str,
+}
+
+const fn property(name: &'static str, kind: Kind, default: &'static str, description: &'static str) -> Property {
+    Property { name, kind, default, description }
+}
+
+/// A property that only steers how Trino works out an answer. Scripts that set it keep running.
+const fn tuning(name: &'static str, kind: Kind, default: &'static str) -> Property {
+    property(name, kind, default, "Tunes Trino, and has no effect on Lakegate")
+}
+
+pub(crate) static PROPERTIES: &[Property] = &[
+    property(MAX_EXECUTION_TIME, Kind::Duration, "100d", "The longest that a query may take once it has started"),
+    property(MAX_PLANNING_TIME, Kind::Duration, "10m", "The longest that planning a query may take"),
+    property(MAX_RECURSION_DEPTH, Kind::Count, "10", "The most steps that a recursive query may take"),
+    property(MAX_RUN_TIME, Kind::Duration, "100d", "The longest that a query may take from its submission"),
+    property(TIME_ZONE, Kind::Zone, "", "The session's time zone, in place of the client's"),
+    tuning("dictionary_aggregation", Kind::Boolean, "false"),
+    tuning("distributed_sort", Kind::Boolean, "true"),
+    tuning("enable_dynamic_filtering", Kind::Boolean, "true"),
+    tuning("enable_large_dynamic_filters", Kind::Boolean, "true"),
+    tuning("join_distribution_type", Kind::OneOf(&["AUTOMATIC", "BROADCAST", "PARTITIONED"]), "AUTOMATIC"),
+    tuning("join_max_broadcast_table_size", Kind::Size, "100MB"),
+    tuning("join_reordering_strategy", Kind::OneOf(&["AUTOMATIC", "ELIMINATE_CROSS_JOINS", "NONE"]), "AUTOMATIC"),
+    tuning("max_hash_partition_count", Kind::Count, "100"),
+    tuning("max_reordered_joins", Kind::Count, "8"),
+    tuning("optimize_hash_generation", Kind::Boolean, "false"),
+    tuning("optimize_metadata_queries", Kind::Boolean, "false"),
+    tuning("query_priority", Kind::Count, "1"),
+    tuning("redistribute_writes", Kind::Boolean, "true"),
+    tuning("retry_policy", Kind::OneOf(&["NONE", "QUERY", "TASK"]), "NONE"),
+    tuning("scale_writers", Kind::Boolean, "true"),
+    tuning("spill_enabled", Kind::Boolean, "false"),
+    tuning("task_concurrency", Kind::Count, "16"),
+];
+
+impl Property {
+    /// The property called `name`, or `catalog.name`.
+    pub(crate) fn find(name: &str, catalogs: &Snapshot) -> Result<&'static Self> {
+        if let Some((catalog, _)) = name.split_once('.')
+            && !catalogs.contains_key(catalog)
+        {
+            bail!(CatalogNotFound, "Catalog '{catalog}' not found");
+        }
+        let found = PROPERTIES.iter().find(|property| property.name == name);
+        found.ok_or_else(|| error!(InvalidSessionProperty, "Session property '{name}' does not exist"))
+    }
+
+    pub(crate) fn ty(&self) -> Type {
+        match self.kind {
+            Kind::Boolean => Type::Boolean,
+            Kind::Count => Type::Integer,
+            Kind::Duration | Kind::Size | Kind::Zone | Kind::OneOf(_) => Type::VARCHAR,
+        }
+    }
+
+    pub(crate) fn check(&self, value: &str) -> Result<()> {
+        let one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
+        let (valid, expected) = match self.kind {
+            Kind::Boolean => (one_of(&["true", "false"]), "true or false".into()),
+            Kind::Count => (value.parse::<u32>().is_ok(), "a whole number".into()),
+            Kind::Duration => (Properties::parse_duration(value.trim()).is_some(), "a duration, such as 10m".into()),
+            Kind::Size => (Properties::parse_bytes(value.trim()).is_some(), "a size, such as 100MB".into()),
+            Kind::Zone => (Zone::parse(value).is_ok(), "a time zone, such as Europe/Paris".into()),
+            Kind::OneOf(words) => (one_of(words), format!("one of {}", words.join(", "))),
+        };
+        if !valid {
+            bail!(InvalidSessionProperty, "Session property '{}' must be {expected}, not '{value}'", self.name);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn default<'a>(&self, configured: &'a BTreeMap<String, String>) -> &'a str {
+        configured.get(self.name).map_or(self.default, String::as_str)
+    }
+}
+
+/// Every property's checked value for one statement.
+#[derive(Clone)]
+pub(crate) struct Values(BTreeMap<&'static str, String>);
+
+impl Values {
+    pub(crate) fn new(
+        configured: &BTreeMap<String, String>,
+        session: &BTreeMap<String, String>,
+        catalogs: &Snapshot,
+    ) -> Result<Self> {
+        let defaults = PROPERTIES.iter().map(|property| (property.name, property.default(configured).to_owned()));
+        let mut values = Self(defaults.collect());
+        for (name, value) in session {
+            let property = Property::find(name, catalogs)?;
+            property.check(value)?;
+            values.set(property, value.clone());
+        }
+        Ok(values)
+    }
+
+    pub(crate) fn set(&mut self, property: &Property, checked: String) {
+        self.0.insert(property.name, checked);
+    }
+
+    pub(crate) fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    pub(crate) fn duration(&self, name: &str) -> Duration {
+        Properties::parse_duration(self.text(name).trim()).unwrap_or(Duration::MAX)
+    }
+
+    pub(crate) fn max_recursion_depth(&self) -> usize {
+        self.text(MAX_RECURSION_DEPTH).parse().unwrap_or(0)
+    }
+}

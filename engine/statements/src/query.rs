@@ -1,0 +1,214 @@
+//! The life of each query, and the list of current and recent ones.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use lakegate_execution::Progress;
+use lakegate_types::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::transactions::Transaction;
+use crate::{Session, SessionChange};
+
+/// The history holds at most this much SQL, however many queries it may list.
+const MAX_HISTORY_BYTES: usize = 32 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Queued,
+    Planning,
+    Running,
+    Finished,
+    Failed,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "QUEUED",
+            Self::Planning => "PLANNING",
+            Self::Running => "RUNNING",
+            Self::Finished => "FINISHED",
+            Self::Failed => "FAILED",
+        }
+    }
+}
+
+/// Where a query stands. Times count from its creation.
+#[derive(Debug, Clone, Default)]
+pub struct Status {
+    pub state: State,
+    pub error: Option<Error>,
+    pub started: Option<Duration>,
+    pub planned: Option<Duration>,
+    pub ended: Option<Duration>,
+    /// When the client last showed interest.
+    pub heartbeat: Duration,
+}
+
+pub struct Query {
+    pub id: String,
+    pub sql: String,
+    pub user: String,
+    pub source: Option<String>,
+    pub created: Timestamp,
+    pub progress: Arc<Progress>,
+    clock: Instant,
+    status: Mutex<Status>,
+    changes: Mutex<Vec<SessionChange>>,
+    transaction: Mutex<Option<Arc<Transaction>>>,
+    ended: CancellationToken,
+    list: Weak<Mutex<List>>,
+}
+
+impl Query {
+    pub fn status(&self) -> Status {
+        self.status.lock().clone()
+    }
+
+    pub fn age(&self) -> Duration {
+        self.clock.elapsed()
+    }
+
+    pub fn record_heartbeat(&self) {
+        self.status.lock().heartbeat = self.age();
+    }
+
+    /// Ends the query and stops its work. Returns false, and changes nothing, if it had already ended.
+    pub fn end(&self, outcome: Result<()>) -> bool {
+        let mut status = self.status.lock();
+        if status.ended.is_some() {
+            return false;
+        }
+        status.ended = Some(self.age());
+        status.state = if outcome.is_ok() { State::Finished } else { State::Failed };
+        status.error = outcome.as_ref().err().cloned();
+        if let Some(transaction) = self.transaction.lock().take().filter(|_| outcome.is_err()) {
+            transaction.abort();
+        }
+        drop(status);
+        self.ended.cancel();
+        if let Some(list) = self.list.upgrade() {
+            list.lock().retire(self);
+        }
+        match outcome {
+            // The message may quote the user's data, so it goes only to the client.
+            Err(error) if error.code().kind() != ErrorKind::User => {
+                tracing::warn!("Query {} failed with {}", self.id, error.code().name());
+            }
+            _ => tracing::debug!("Query {} ended after {:?}", self.id, self.age()),
+        }
+        true
+    }
+
+    pub async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    /// Waits for ever if the query succeeds.
+    pub async fn failed(&self) {
+        self.ended().await;
+        if self.status().error.is_none() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// What the client must change in its session, once the query has ended in either way.
+    pub fn take_session_changes(&self) -> Vec<SessionChange> {
+        std::mem::take(&mut self.changes.lock())
+    }
+
+    pub(crate) fn change_session(&self, change: SessionChange) {
+        self.changes.lock().push(change);
+    }
+
+    /// Makes this query's failure abort `transaction`.
+    pub(crate) fn join(&self, transaction: Arc<Transaction>) {
+        *self.transaction.lock() = Some(transaction);
+    }
+
+    pub(crate) fn begin_planning(&self) {
+        let mut status = self.status.lock();
+        if status.state == State::Queued {
+            (status.state, status.started) = (State::Planning, Some(self.age()));
+        }
+    }
+
+    pub(crate) fn begin_running(&self) {
+        let mut status = self.status.lock();
+        if status.state == State::Planning {
+            (status.state, status.planned) = (State::Running, Some(self.age()));
+        }
+    }
+}
+
+pub struct Queries {
+    list: Arc<Mutex<List>>,
+    created: AtomicU64,
+    /// Tells this run of the server's ids from another's.
+    suffix: String,
+}
+
+#[derive(Default)]
+struct List {
+    by_id: BTreeMap<String, Arc<Query>>,
+    /// The ids of ended queries, oldest first.
+    history: VecDeque<String>,
+    history_bytes: usize,
+    max_history: usize,
+}
+
+impl List {
+    fn retire(&mut self, query: &Query) {
+        self.history.push_back(query.id.clone());
+        self.history_bytes += query.sql.len();
+        while (self.history.len() > self.max_history || self.history_bytes > MAX_HISTORY_BYTES)
+            && let Some(oldest) = self.history.pop_front()
+        {
+            self.history_bytes -= self.by_id.remove(&oldest).map_or(0, |query| query.sql.len());
+        }
+    }
+}
+
+impl Queries {
+    pub(crate) fn new(max_history: usize) -> Self {
+        let suffix = Uuid::new_v4().to_string().chars().take(5).collect();
+        Self { list: Arc::new(Mutex::new(List { max_history, ..List::default() })), created: AtomicU64::new(0), suffix }
+    }
+
+    /// Lists a new query, which stays queued until it is started or ended.
+    pub fn create(&self, sql: String, session: &Session) -> Arc<Query> {
+        let (created, number) = (Timestamp::now(), self.created.fetch_add(1, Ordering::Relaxed));
+        let query = Arc::new(Query {
+            id: format!("{}_{:05}_{}", created.strftime("%Y%m%d_%H%M%S"), number % 100_000, self.suffix),
+            sql,
+            user: session.user.clone(),
+            source: session.source.clone(),
+            created,
+            progress: Arc::default(),
+            clock: Instant::now(),
+            status: Mutex::default(),
+            changes: Mutex::default(),
+            transaction: Mutex::default(),
+            ended: CancellationToken::new(),
+            list: Arc::downgrade(&self.list),
+        });
+        self.list.lock().by_id.insert(query.id.clone(), query.clone());
+        query
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Query>> {
+        self.list.lock().by_id.get(id).cloned()
+    }
+
+    /// Oldest first.
+    pub fn all(&self) -> Vec<Arc<Query>> {
+        self.list.lock().by_id.values().cloned().collect()
+    }
+}

@@ -1,0 +1,36 @@
+//! Names and types as Trino's SQL formatter spells them.
+
+use itertools::Itertools;
+use lakegate_types::{RowField, Type};
+
+/// Quotes a name only where it must be.
+pub(crate) fn identifier(name: &str) -> String {
+    let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if is_word && !lakegate_syntax::is_reserved(name) {
+        name.into()
+    } else {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+}
+
+/// The spelling of result columns and `SHOW CREATE`. Old clients take times and timestamps only without a precision.
+pub fn type_as_sql(ty: &Type, time_precision: bool) -> String {
+    let inner = |ty: &Type| type_as_sql(ty, time_precision);
+    let field = |RowField { name, ty }: &RowField| match name {
+        Some(name) => format!("{} {}", identifier(name), inner(ty)),
+        None => inner(ty),
+    };
+    match ty {
+        Type::Decimal { precision, scale } => format!("decimal({precision}, {scale})"),
+        Type::Time(_) | Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_) if !time_precision => {
+            ty.base_name().into()
+        }
+        Type::IntervalYearMonth | Type::IntervalDaySecond => ty.base_name().to_uppercase(),
+        Type::Array(_) | Type::Map(..) => {
+            format!("{}({})", ty.base_name(), ty.children().into_iter().map(inner).join(", "))
+        }
+        Type::Row(fields) => format!("row({})", fields.iter().map(field).join(", ")),
+        _ => ty.to_string(),
+    }
+}

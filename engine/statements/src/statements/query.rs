@@ -1,0 +1,73 @@
+//! Queries and `EXPLAIN`.
+
+use lakegate_analyzer::{Analysis, Parameters};
+use lakegate_plan::Plan;
+use lakegate_syntax::ast::{ExplainFormat, ExplainOption, ExplainType, RootQuery, Statement};
+use lakegate_types::{Result, Type, Value, bail};
+
+use super::Run;
+use crate::{Response, ResultColumn};
+
+impl Run<'_> {
+    pub(super) fn analyze(&self, query: &RootQuery, parameters: Parameters<'_>) -> Result<Analysis> {
+        if !query.functions.is_empty() {
+            bail!(NotSupported, "WITH FUNCTION is not supported");
+        }
+        lakegate_analyzer::analyze(&query.query, &self.context(parameters))
+    }
+
+    fn plan(&self, query: &RootQuery) -> Result<(Plan, Vec<ResultColumn>)> {
+        let Analysis { plan, outputs, mut ids, .. } = self.analyze(query, Parameters::Bound(self.arguments))?;
+        let plan = lakegate_optimizer::optimize(plan, &mut ids, &self.tables, &self.functions)?;
+        Ok((plan, outputs.into_iter().map(|output| ResultColumn { name: output.name, ty: output.ty }).collect()))
+    }
+
+    pub(super) fn execute_query(&self, query: &RootQuery) -> Result<Response> {
+        let (plan, columns) = self.plan(query)?;
+        let environment = &self.directory().environment;
+        let batches = self.engine.executor.execute(&plan, &self.tables.sources(), environment, &self.query.progress)?;
+        Ok(Response { update_type: None, columns, batches })
+    }
+
+    pub(super) fn explain(&self, options: &[ExplainOption], statement: &Statement) -> Result<Response> {
+        let validates = only_validates(options)?;
+        let text = match statement {
+            Statement::Query(query) if validates => {
+                self.analyze(query, Parameters::Bound(self.arguments)).map(|_| None)
+            }
+            Statement::Query(query) => {
+                let (plan, _) = self.plan(query)?;
+                Ok(Some(self.engine.executor.explain(&plan, &self.tables.sources())))
+            }
+            // These change nothing, so running them is the way to check them.
+            Statement::Show(_) | Statement::Unsupported { .. } => self.statement(statement).map(|_| None),
+            _ => Ok(None),
+        }?;
+        if validates {
+            return Response::rows([(explain_column(options), Type::Boolean)], &[vec![Value::Boolean(true)]]);
+        }
+        Response::single_text(explain_column(options), &text.unwrap_or_else(|| statement.to_string()))
+    }
+}
+
+pub(super) fn explain_column(options: &[ExplainOption]) -> &'static str {
+    if options.contains(&ExplainOption::Type(ExplainType::Validate)) { "Valid" } else { "Query Plan" }
+}
+
+/// Checks the options, and says whether they ask for `TYPE VALIDATE`.
+pub(super) fn only_validates(options: &[ExplainOption]) -> Result<bool> {
+    let (mut format, mut kind) = (None, None);
+    for option in options {
+        match *option {
+            ExplainOption::Format(given) if format.replace(given).is_none() => {}
+            ExplainOption::Type(given) if kind.replace(given).is_none() => {}
+            _ => bail!(SyntaxError, "EXPLAIN takes TYPE and FORMAT only once each"),
+        }
+    }
+    match (kind, format) {
+        (Some(ExplainType::Validate), _) => Ok(true),
+        (Some(ExplainType::Io), _) => bail!(NotSupported, "EXPLAIN (TYPE IO) is not supported"),
+        (_, None | Some(ExplainFormat::Text)) => Ok(false),
+        (_, Some(format)) => bail!(NotSupported, "EXPLAIN (FORMAT {format}) is not supported"),
+    }
+}

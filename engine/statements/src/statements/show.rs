@@ -1,0 +1,147 @@
+//! The `SHOW` family.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use lakegate_connector::Table;
+use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, TableName, names};
+use lakegate_syntax::ast::{Ident, LikePattern, ObjectKind, QualifiedName, Show};
+use lakegate_types::{Result, Type, Value, bail};
+
+use super::Run;
+use crate::properties::{PROPERTIES, TIME_ZONE};
+use crate::response::{Row, as_values};
+use crate::sql_text::identifier;
+use crate::{Response, functions};
+
+fn text_columns<const N: usize>(names: [&str; N]) -> Vec<(&str, Type)> {
+    names.map(|name| (name, Type::VARCHAR)).into()
+}
+
+fn text_row<const N: usize>(cells: [&str; N]) -> Row {
+    cells.map(Value::text).into()
+}
+
+impl Run<'_> {
+    pub(super) fn show(&self, show: &Show) -> Result<Response> {
+        let directory = self.directory();
+        match show {
+            Show::Catalogs { like } => {
+                let rows: Vec<_> = directory.catalogs.keys().map(|name| text_row([name])).collect();
+                self.listing(as_values(&text_columns(["Catalog"]), &rows), rows, like)
+            }
+            Show::Schemas { catalog, like } => {
+                let catalog = self.catalog_name(catalog.as_ref().map(Ident::normalized))?;
+                let schemas = self.tables.wait(directory.schemas(&catalog))?;
+                self.listing(text_columns(["Schema"]), schemas.iter().map(|name| text_row([name])).collect(), like)
+            }
+            Show::Tables { schema, like } => {
+                let (catalog, schema) =
+                    self.schema_name(schema.iter().flat_map(QualifiedName::normalized).collect())?;
+                let tables = self.tables.wait(directory.tables(&catalog, &schema))?;
+                if tables.is_empty() {
+                    self.tables.wait(directory.require_schema(&catalog, &schema))?;
+                }
+                self.listing(text_columns(["Table"]), tables.iter().map(|one| text_row([&one.name])).collect(), like)
+            }
+            Show::Columns { table, like } => {
+                let (_, table) = self.named_table(table)?;
+                let rows = table.columns().iter().filter(|column| !column.hidden).map(|column| {
+                    text_row([&column.name, &column.ty.to_string(), "", column.comment.as_deref().unwrap_or("")])
+                });
+                self.listing(text_columns(["Column", "Type", "Extra", "Comment"]), rows.collect(), like)
+            }
+            Show::Functions { schema, like } => self.show_functions(schema.as_ref(), like),
+            Show::Session { like } => self.show_session(like),
+            Show::Create { kind: ObjectKind::Table, name } => {
+                let (name, table) = self.named_table(name)?;
+                Response::single_text("Create Table", &create_table(&name, &*table))
+            }
+            Show::Create { kind: ObjectKind::Schema, name } => {
+                let (catalog, schema) = self.schema_name(name.normalized())?;
+                self.tables.wait(directory.require_schema(&catalog, &schema))?;
+                let text = format!("CREATE SCHEMA {}.{}", identifier(&catalog), identifier(&schema));
+                Response::single_text("Create Schema", &text)
+            }
+            Show::Create { kind, .. } => bail!(NotSupported, "SHOW CREATE {kind} is not supported"),
+            Show::Roles { catalog, .. } => {
+                self.refuse_catalog_roles(catalog.as_ref())?;
+                Response::rows(text_columns(["Role"]), &[])
+            }
+            Show::RoleGrants { catalog } => {
+                self.refuse_catalog_roles(catalog.as_ref())?;
+                Response::rows(text_columns(["Role Grants"]), &[])
+            }
+            Show::Stats { .. } | Show::QueryStats(_) => bail!(NotSupported, "SHOW STATS is not supported"),
+            Show::Grants { .. } => bail!(NotSupported, "SHOW GRANTS is not supported"),
+            Show::Branches { .. } => bail!(NotSupported, "SHOW BRANCHES is not supported"),
+        }
+    }
+
+    /// Answers with the rows whose first cell is like the pattern.
+    fn listing(&self, columns: Vec<(&str, Type)>, mut rows: Vec<Row>, like: &Option<LikePattern>) -> Result<Response> {
+        if let Some(LikePattern { pattern, escape }) = like {
+            let column = ColumnId::at(0);
+            let mut args = vec![Expr::new(Op::Column(column), Vec::new(), Type::VARCHAR)];
+            let texts = [pattern].into_iter().chain(escape);
+            args.extend(texts.map(|text| Expr::literal(Value::text(text.as_str()), Type::VARCHAR)));
+            let filter = Expr::call(names::LIKE, args, Type::Boolean);
+            let names = rows.iter().map(|row| row.first().and_then(Value::as_str).unwrap_or("")).collect();
+            let mut passed = self.directory().test_names(&filter, column, names)?.into_iter();
+            rows.retain(|_| passed.next() == Some(true));
+        }
+        Response::rows(columns, &rows)
+    }
+
+    fn named_table(&self, name: &QualifiedName) -> Result<(TableName, Arc<dyn Table>)> {
+        let full_name = self.object_name(name)?;
+        let source = self.tables.wait(self.directory().table(&full_name, None));
+        Ok((full_name, source.map_err(|error| error.at(name.location))?.table))
+    }
+
+    fn show_functions(&self, schema: Option<&QualifiedName>, like: &Option<LikePattern>) -> Result<Response> {
+        let mut columns = text_columns(["Function", "Return Type", "Argument Types", "Function Type", "Description"]);
+        columns.insert(4, ("Deterministic", Type::Boolean));
+        if let Some(schema) = schema {
+            let (catalog, schema) = self.schema_name(schema.normalized())?;
+            self.tables.wait(self.directory().require_schema(&catalog, &schema))?;
+            return Response::rows(columns, &[]);
+        }
+        let callable = functions::all().filter(|(signature, ..)| !signature.name().starts_with('$'));
+        let rows = callable.map(|(signature, kind, deterministic)| {
+            let kind = match kind {
+                FunctionKind::Scalar => "scalar",
+                FunctionKind::Aggregate => "aggregate",
+                FunctionKind::Window => "window",
+            };
+            let arguments = signature.argument_texts().join(", ");
+            let mut row = text_row([signature.name(), &signature.result_text(), &arguments, kind, ""]);
+            row.insert(4, Value::Boolean(deterministic));
+            row
+        });
+        let rows: Vec<_> = rows.sorted().dedup().collect();
+        self.listing(as_values(&columns, &rows), rows, like)
+    }
+
+    fn show_session(&self, like: &Option<LikePattern>) -> Result<Response> {
+        let rows = PROPERTIES.iter().filter(|property| property.name != TIME_ZONE).map(|property| {
+            let (name, default) = (property.name, property.default(&self.engine.settings.property_defaults));
+            text_row([name, self.values.text(name), default, &property.ty().to_string(), property.description])
+        });
+        let rows: Vec<_> = rows.sorted().collect();
+        self.listing(as_values(&text_columns(["Name", "Value", "Default", "Type", "Description"]), &rows), rows, like)
+    }
+}
+
+fn create_table(name: &TableName, table: &dyn Table) -> String {
+    let comment = |before: &str, text: Option<&str>| {
+        text.map_or(String::new(), |text| format!("{before}COMMENT '{}'", text.replace('\'', "''")))
+    };
+    let mut columns = table.columns().iter().filter(|column| !column.hidden).map(|column| {
+        let (name, ty) = (identifier(&column.name), crate::type_as_sql(&column.ty, true));
+        let required = if column.nullable { "" } else { " NOT NULL" };
+        format!("   {name} {ty}{required}{}", comment(" ", column.comment.as_deref()))
+    });
+    let name = [&name.catalog, &name.schema, &name.table].map(|part| identifier(part)).join(".");
+    format!("CREATE TABLE {name} (\n{}\n){}", columns.join(",\n"), comment("\n", table.comment()))
+}

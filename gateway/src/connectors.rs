@@ -1,0 +1,38 @@
+//! The only place that names every connector.
+
+use std::sync::Arc;
+
+use lakegate_connector::{Connector, ConnectorContext, ConnectorFactory, Properties};
+use lakegate_types::{Result, bail};
+use tokio::runtime::Handle;
+
+pub(crate) const TPCH: &str = "tpch";
+
+/// By `connector.name`.
+const FACTORIES: &[(&str, ConnectorFactory)] = &[
+    ("elasticsearch", lakegate_elasticsearch::create),
+    ("iceberg", lakegate_iceberg::create),
+    ("mariadb", lakegate_mysql::create),
+    ("mysql", lakegate_mysql::create),
+    ("opensearch", lakegate_elasticsearch::create),
+    ("postgresql", lakegate_postgresql::create),
+    (TPCH, lakegate_tpch::create),
+];
+
+/// Makes a catalog's connector, on the I/O runtime. `origin` names where the properties came from.
+pub(crate) fn create(
+    catalog: &str,
+    connector_name: &str,
+    mut properties: Properties,
+    origin: &str,
+) -> Result<Arc<dyn Connector>> {
+    let Some((_, factory)) = FACTORIES.iter().find(|(name, _)| *name == connector_name) else {
+        let known = FACTORIES.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        bail!(ConfigurationInvalid, "{origin}: Lakegate has no connector '{connector_name}'. It has {known}");
+    };
+    let context =
+        ConnectorContext { catalog: catalog.into(), connector_name: connector_name.into(), io: Handle::current() };
+    let connector = factory(&context, &mut properties).map_err(|cause| crate::config::in_file(origin, &cause))?;
+    properties.finish(origin)?;
+    Ok(connector)
+}
