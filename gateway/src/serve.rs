@@ -31,7 +31,8 @@ pub(crate) struct Options {
 
 pub(crate) fn serve(options: Options) -> Result<()> {
     // This fails only if a provider is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let config = Config::read(options.etc.as_deref())?;
     let queries = query_runtime().map_err(cannot_start)?;
     let io = Builder::new_multi_thread().thread_name("lakegate-io").enable_all().build().map_err(cannot_start)?;

@@ -56,7 +56,8 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(settings: Settings) -> Result<Self> {
-        let runtime = RuntimeEnvBuilder::new().with_temp_file_path(&settings.spill_directory);
+        let disk = crate::spill::disk_manager(settings.spill_directory.clone());
+        let runtime = RuntimeEnvBuilder::new().with_disk_manager_builder(disk);
         Ok(Self {
             budget: Arc::new(GreedyMemoryPool::new(settings.memory_limit)),
             runtime: runtime.build().map_err(from_datafusion)?,

@@ -5,6 +5,7 @@ mod executor;
 mod lower;
 mod memory;
 mod operators;
+mod spill;
 
 pub use executor::{Executor, Progress, Settings, Source};
 
