@@ -27,8 +27,11 @@ impl Dialect {
 
     /// The narrowest type that both coerce to.
     pub fn common_type(self, left: &Type, right: &Type) -> Option<Type> {
-        if left == right {
+        if left == right || *right == Type::Unknown {
             return Some(left.clone());
+        }
+        if *left == Type::Unknown {
+            return Some(right.clone());
         }
         if left.base_name() == right.base_name() {
             return self.common_parameters(left, right);
@@ -36,13 +39,7 @@ impl Dialect {
         if let Some(widened) = self.coerce_to_base(left, right.base_name()) {
             return self.common_type(&widened, right);
         }
-        if let Some(widened) = self.coerce_to_base(right, left.base_name()) {
-            return self.common_type(left, &widened);
-        }
-        match (left, right) {
-            (Type::Unknown, other) | (other, Type::Unknown) => Some(other.clone()),
-            _ => None,
-        }
+        self.common_type(left, &self.coerce_to_base(right, left.base_name())?)
     }
 
     /// The narrowest type with the given [`Type::base_name`] that `from` coerces to. A bare `NULL` coerces to
