@@ -40,6 +40,11 @@ impl<'a> Analyzer<'a> {
         }
     }
 
+    /// How many columns and expressions have been made.
+    pub(crate) fn size(&self) -> usize {
+        self.ids.issued() + self.expressions
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         self.context.environment.dialect
     }

@@ -15,7 +15,7 @@ pub fn resolve_type(data_type: &ast::DataType) -> Result<Type> {
         DataTypeKind::Row(fields) => Ok(Some(Type::Row(fields.iter().map(row_field).collect::<Result<_>>()?))),
         DataTypeKind::DateTime { kind, precision, with_time_zone } => match precision.as_deref() {
             None => time_type(*kind, DEFAULT_TIME_PRECISION.into(), *with_time_zone).map(Some),
-            Some(TypeParameter::Number(precision)) => time_type(*kind, *precision, *with_time_zone).map(Some),
+            Some(TypeParameter::Number(precision)) => Ok(time_type(*kind, *precision, *with_time_zone).ok()),
             Some(TypeParameter::Type(_)) => Ok(None),
         },
         DataTypeKind::Interval(qualifier) => match (qualifier.from, qualifier.to) {
@@ -49,7 +49,7 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("varchar", []) => Type::VARCHAR,
         ("varchar", [Number(length)]) if *length <= Type::UNBOUNDED_LENGTH.into() => Type::varchar(*length),
         ("char", []) => Type::Char(1),
-        ("char", [Number(length)]) => char_type(*length)?,
+        ("char", [Number(length)]) => return Ok(char_type(*length).ok()),
         ("varbinary", []) => Type::Varbinary,
         ("json", []) => Type::Json,
         ("uuid", []) => Type::Uuid,
@@ -58,7 +58,7 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("array", [Inner(element)]) => Type::array(resolve_type(element)?),
         ("map", [Inner(key), Inner(value)]) => match resolve_type(key)? {
             key if key.is_comparable() => Type::map(key, resolve_type(value)?),
-            key => bail!(TypeMismatch, "key type must be comparable, got {key}"),
+            _ => return Ok(None),
         },
         ("hyperloglog", []) => Type::Sketch(Sketch::HyperLogLog),
         ("p4hyperloglog", []) => Type::Sketch(Sketch::P4HyperLogLog),

@@ -16,7 +16,7 @@ use crate::query::NamedQueries;
 pub(crate) struct Field {
     /// As it was written.
     pub(crate) name: Option<Arc<str>>,
-    /// The alias or the full name of its relation, in lower case. It may be empty.
+    /// Its relation's alias, or name as the query spells it, in lower case. It may be empty.
     pub(crate) qualifier: Rc<[String]>,
     pub(crate) column: Column,
     pub(crate) hidden: bool,

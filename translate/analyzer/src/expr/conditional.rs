@@ -7,7 +7,6 @@ use lakegate_types::{Result, bail};
 
 use super::reuse::Bindings;
 use crate::analyzer::Analyzer;
-use crate::identity::copy_expr;
 use crate::scope::Scope;
 
 impl<'a> Analyzer<'a> {
@@ -61,7 +60,7 @@ impl<'a> Analyzer<'a> {
         }
         let mut conditions = Vec::new();
         for (branch, candidate) in branches.iter().zip(candidates) {
-            let value = copy_expr(&value, &mut self.ids);
+            let value = self.repeat(&value, "The operand of a CASE with subquery predicates")?;
             let condition = match candidate {
                 Some(candidate) => self.compare(value, Comparison::Equal, candidate),
                 None => self.predicate(value, operand.location, &branch.condition, scope),

@@ -8,7 +8,6 @@ use super::literal::stored_integer;
 use super::reuse::Bindings;
 use super::unsupported;
 use crate::analyzer::Analyzer;
-use crate::identity::copy_expr;
 use crate::scope::Scope;
 
 impl<'a> Analyzer<'a> {
@@ -102,12 +101,13 @@ impl<'a> Analyzer<'a> {
         let offset = self.bind(offset, &mut bindings);
         let is_valid = offset.clone().compare(Comparison::GreaterOrEqual, zero(offset_type.clone()));
         let operator = if preceding == key.descending { names::ADD } else { names::SUBTRACT };
-        let operands = vec![copy_expr(&key.expr, &mut self.ids), offset];
+        const KEY: &str = "The sort key of a RANGE frame with an offset";
+        let operands = vec![self.repeat(&key.expr, KEY)?, offset];
         let edge = self.operator(operator, operands, &mismatch)?;
         let message = "Window frame offset value must not be negative or null";
         let refusal = Expr::fail(ErrorCode::InvalidWindowFrame, message, edge.ty.clone());
         Ok(FrameBound::Reaching {
-            key: Box::new(copy_expr(&key.expr, &mut self.ids).cast(&edge.ty)),
+            key: Box::new(self.repeat(&key.expr, KEY)?.cast(&edge.ty)),
             edge: Box::new(bindings.around(Expr::if_else(is_valid, edge, refusal))),
         })
     }

@@ -153,11 +153,15 @@ fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result
         }
         _ => {}
     }
-    if call.null_treatment.is_some() && call.window.is_some() && !SKIPPING_NULLS.contains(&name) {
+    if call.null_treatment.is_some() && !SKIPPING_NULLS.contains(&name) {
         bail!(NullTreatmentNotAllowed, "Cannot specify null treatment clause for {name} function")
     }
     match kind {
         FunctionKind::Aggregate => Ok(()),
+        FunctionKind::Window if call.distinct || !call.order_by.is_empty() => {
+            bail!(NotSupported, "Only aggregation window functions with DISTINCT or ORDER BY are supported: {name}")
+        }
+        FunctionKind::Window => Ok(()),
         _ if call.distinct => bail!(FunctionNotAggregate, "DISTINCT is not supported for non-aggregation functions"),
         _ if call.filter.is_some() => bail!(FunctionNotAggregate, "Filter is only valid for aggregation functions"),
         _ if !call.order_by.is_empty() => {

@@ -32,7 +32,7 @@ pub(super) fn literal(text: &str, negative: bool, qualifier: IntervalQualifier) 
         .and_then(|(first, last)| amount(unsigned, family.get(first..=last)?))
         .map(|amount| if negative == text.starts_with('-') { amount } else { -amount })
         .filter(|amount| ty == Type::IntervalDaySecond || i32::try_from(*amount).is_ok())
-        .ok_or_else(|| error!(InvalidLiteral, "'{text}' is not a valid INTERVAL literal"))?;
+        .ok_or_else(|| error!(InvalidLiteral, "Invalid INTERVAL {qualifier} value: {text}"))?;
     Ok(Expr::literal(Value::Int(amount), ty))
 }
 
@@ -44,9 +44,12 @@ fn amount(mut text: &str, units: &[Unit]) -> Option<i64> {
             text = text.strip_prefix(separator)?;
         }
         let (digits, rest) = split_digits(text)?;
-        total += i64::from(digits.parse::<i32>().ok()?) * size;
+        let fraction = rest.strip_prefix('.').filter(|_| field == IntervalField::Second);
+        if !digits.is_empty() || fraction.is_none() {
+            total += i64::from(digits.parse::<i32>().ok()?) * size;
+        }
         text = rest;
-        if let Some(fraction) = text.strip_prefix('.').filter(|_| field == IntervalField::Second) {
+        if let Some(fraction) = fraction {
             let (digits, rest) = split_digits(fraction)?;
             total += format!("{digits:0<3.3}").parse::<i64>().ok()?;
             text = rest;

@@ -41,7 +41,7 @@ impl Analyzer<'_> {
         let conversion = match ty {
             Type::Json => self.call("json_parse", vec![varchar(text)])?,
             _ if self.context.functions.can_cast(&Type::VARCHAR, &ty) => varchar(text).cast(&ty),
-            _ => bail!(InvalidLiteral, "No literal form for type {ty}"),
+            _ => bail!(OperatorNotFound, "Cannot cast varchar to {ty}"),
         };
         let value = self.context.functions.evaluate(&conversion).map_err(|_| invalid())?;
         Ok(Expr::literal(value, ty))

@@ -120,7 +120,7 @@ pub(crate) fn unsupported<T>(feature: &str) -> Result<T> {
 }
 
 /// A row of values, each with its field's name.
-fn row(fields: impl Iterator<Item = (Option<String>, Expr)>) -> Expr {
+pub(crate) fn row(fields: impl Iterator<Item = (Option<String>, Expr)>) -> Expr {
     let (fields, values): (Vec<_>, _) =
         fields.map(|(name, value)| (RowField { name, ty: value.ty.clone() }, value)).unzip();
     Expr::new(Op::Row, values, Type::Row(fields.into()))

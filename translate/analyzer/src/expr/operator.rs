@@ -13,7 +13,7 @@ impl<'a> Analyzer<'a> {
         let ty = operand.ty.clone();
         match operator {
             UnaryOperator::Minus => self.operator(names::NEGATE, vec![operand], &|| format!("Cannot negate {ty}")),
-            UnaryOperator::Plus if ty.is_numeric() => Ok(operand),
+            UnaryOperator::Plus if ty.is_integer() || ty.is_float() => Ok(operand),
             UnaryOperator::Plus => bail!(TypeMismatch, "Unary '+' operator cannot be applied to {ty} type"),
         }
     }

@@ -1,8 +1,10 @@
 //! Operands that a special form reads more than once.
 
 use lakegate_plan::{ColumnId, Expr, Op};
+use lakegate_types::{Result, bail};
 
 use crate::analyzer::Analyzer;
+use crate::identity::copy_expr;
 
 /// The most nodes in an operand that is cheap to evaluate twice.
 const SMALL_OPERAND: usize = 16;
@@ -41,12 +43,20 @@ impl Analyzer<'_> {
         if unfit || !self.is_repeatable(&operand) { self.bind(operand, bindings) } else { operand }
     }
 
+    /// A copy of an operand of `form` that [`Self::bind`] cannot serve, since another operator reads it.
+    pub(super) fn repeat(&mut self, operand: &Expr, form: &str) -> Result<Expr> {
+        if !self.is_deterministic(operand) {
+            bail!(NotSupported, "{form} must be deterministic: compute it in a subquery first")
+        }
+        Ok(copy_expr(operand, &mut self.ids))
+    }
+
     /// Whether evaluating the expression again is sure to give the same value.
     pub(crate) fn is_repeatable(&self, expr: &Expr) -> bool {
-        !expr.any(&mut |part| match &part.op {
-            Op::Call(name) => !self.context.functions.is_deterministic(name),
-            Op::Subquery(_) => true,
-            _ => false,
-        })
+        self.is_deterministic(expr) && !expr.any(&mut |part| matches!(part.op, Op::Subquery(_)))
+    }
+
+    fn is_deterministic(&self, expr: &Expr) -> bool {
+        !expr.any(&mut |part| matches!(&part.op, Op::Call(name) if !self.context.functions.is_deterministic(name)))
     }
 }

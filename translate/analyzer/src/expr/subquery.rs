@@ -7,7 +7,6 @@ use lakegate_types::{Result, Type, bail};
 use super::predicate::supports;
 use super::{row, row_field};
 use crate::analyzer::Analyzer;
-use crate::identity::copy_expr;
 use crate::query::RowOrder;
 use crate::scope::{Field, Scope};
 
@@ -71,9 +70,10 @@ impl<'a> Analyzer<'a> {
         self.type_with_subquery(&value, &row_of(&fields))?;
         let (mut nulls, mut agreements) = (Vec::new(), Vec::new());
         for (position, field) in fields.iter().enumerate() {
+            const OPERAND: &str = "The value of a MATCH predicate";
             let mut part = || match value.args.get(position).filter(|_| value.op == Op::Row) {
-                Some(part) => Ok(copy_expr(part, &mut self.ids)),
-                None => row_field(copy_expr(&value, &mut self.ids), position),
+                Some(part) => self.repeat(part, OPERAND),
+                None => row_field(self.repeat(&value, OPERAND)?, position),
             };
             nulls.push(part()?.null_test());
             let wildcard = if kind == MatchKind::Partial { part()?.null_test() } else { Expr::boolean(false) };

@@ -5,13 +5,16 @@ use std::collections::hash_map::Entry;
 use indexmap::IndexMap;
 use lakegate_plan::{AggregateCall, Expr, Frame, Plan, SortKey, WindowCall};
 use lakegate_syntax::ast::{self, Ident, NullOrder, WindowSpecification};
-use lakegate_types::{Location, Result, Type};
+use lakegate_types::{Location, Result, Type, bail};
 
 use super::calls::{Partitioning, WindowedCall};
 use super::{CallKind, PendingWindow};
 use crate::analyzer::Analyzer;
 use crate::identity::canonicalize;
 use crate::scope::Scope;
+
+/// The functions for which Trino refuses a frame.
+const FRAMELESS: [&str; 8] = ["cume_dist", "dense_rank", "lag", "lead", "ntile", "percent_rank", "rank", "row_number"];
 
 /// A window's clauses, with those that it inherits. Each is read in the scope where it was written.
 #[derive(Clone)]
@@ -56,13 +59,14 @@ impl<'a> Analyzer<'a> {
         };
         let (partitioning, frame) = self.window(&clauses)?;
         let name = function.name.clone();
-        if matches!(&*name, "lag" | "lead") {
-            if partitioning.order_by.is_empty() {
-                fail!(clauses.location, MissingOrderBy, "{name} function requires an ORDER BY window clause")
-            }
-            if let Some((frame, _)) = clauses.frame {
-                fail!(frame.location, InvalidWindowFrame, "Cannot specify window frame for {name} function")
-            }
+        if function.filter.is_some() {
+            bail!(NotSupported, "FILTER is not yet supported for window functions")
+        }
+        if matches!(&*name, "lag" | "lead") && partitioning.order_by.is_empty() {
+            fail!(clauses.location, MissingOrderBy, "{name} function requires an ORDER BY window clause")
+        }
+        if let Some((frame, _)) = clauses.frame.filter(|_| FRAMELESS.contains(&&*name)) {
+            fail!(frame.location, InvalidWindowFrame, "Cannot specify window frame for {name} function")
         }
         let mut call = WindowCall { ignore_nulls, ..WindowCall::new(function) };
         if let Some(frame) = frame {

@@ -23,6 +23,8 @@ use order_by::Ordered;
 
 /// `WITH` queries that read each other nest without any nesting in the text, so the parser's limit is not enough.
 const MAX_DEPTH: usize = 1_000;
+/// In columns and expressions.
+const MAX_SIZE: usize = 5_000_000;
 
 /// Whether anything reads a query's rows in order. If not, an `ORDER BY` without a limit has no effect.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +44,9 @@ impl<'a> Analyzer<'a> {
             None => self.query_after_with(query, scope, order),
         });
         self.depth -= 1;
+        if relation.is_ok() && self.size() > MAX_SIZE {
+            fail!(query.location, QueryHasTooManyStages, "The query has more than {MAX_SIZE} columns and expressions")
+        }
         relation.map_err(|error| error.at(query.location))
     }
 

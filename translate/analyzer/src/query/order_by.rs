@@ -1,7 +1,5 @@
 //! `ORDER BY`.
 
-use std::collections::HashMap;
-
 use lakegate_plan::{Expr, SortKey};
 use lakegate_syntax::ast;
 use lakegate_types::Result;
@@ -61,22 +59,17 @@ impl<'a> Analyzer<'a> {
         let scope = from.with_fields(items.iter().map(|item| item.field.clone()).collect());
         self.calls.outputs = items.iter().map(|item| item.field.column.id).collect();
         let mut selected = ExprIndex::default();
-        let mut renames = HashMap::new();
+
         for (position, item) in items.iter().enumerate() {
             selected.add(&item.value, position);
-            if item.value.as_column().is_some() {
-                renames.insert(item.field.column.id, &item.value);
-            }
         }
         let keys = order_by.iter().map(|source| {
-            let mut value = self.order_value(&source.expr, &scope)?;
-            let mut is_output = value.as_column().is_some_and(|id| self.calls.outputs.contains(&id));
-            if !is_output {
-                value.substitute(&|id| renames.get(&id).copied().cloned());
-                if let Some(item) = selected.position(&value).and_then(|position| items.get(position)) {
-                    (value, is_output) = (item.field.column.expr(), true);
-                }
-            }
+            let value = self.order_value(&source.expr, &scope)?;
+            let value = selected
+                .position(&value)
+                .and_then(|position| items.get(position))
+                .map_or(value, |item| item.field.column.expr());
+            let is_output = value.as_column().is_some_and(|id| self.calls.outputs.contains(&id));
             Ok(OrderKey { value, source, is_output })
         });
         keys.collect()

@@ -40,12 +40,7 @@ impl<'a> Analyzer<'a> {
             outer.with_named_queries(NamedQueries::Own(Rc::new(own)))
         };
         let Some((union, base, step)) = recursive_union(named)? else {
-            let refusal = match &query.body.kind {
-                QueryBodyKind::SetOperation(operation) if operation.operator == SetOperator::Union => {
-                    "WITH table name is referenced outside of the FROM clause of the step relation of recursion"
-                }
-                _ => "recursive reference not allowed in this context",
-            };
+            let refusal = "recursive reference not allowed in this context";
             return self.query(query, &scope(None, refusal), RowOrder::Free);
         };
 
@@ -113,7 +108,7 @@ fn recursive_union(
     }
     let mut select = step;
     while let QueryBodyKind::Nested(nested) = &select.kind {
-        if nested.limit.is_some() {
+        if nested.limit.is_some() && !matches!(nested.body.kind, QueryBodyKind::Select(_)) {
             fail!(nested.location, InvalidLimitClause, "FETCH FIRST / LIMIT clause in the step relation of recursion")
         }
         select = &nested.body;
@@ -145,15 +140,8 @@ impl Search {
     }
 
     fn query(&self, query: &ast::Query) -> Result<bool> {
-        if let Some(with) = &query.with {
-            if with.recursive {
-                fail!(query.location, NestedRecursive, "nested recursive WITH query")
-            }
-            if with.queries.iter().any(|named| named.name.normalized() == self.name) {
-                return Ok(false);
-            }
-        }
-        self.body(&query.body)
+        let mut named = query.with.iter().flat_map(|with| &with.queries);
+        if named.any(|named| named.name.normalized() == self.name) { Ok(false) } else { self.body(&query.body) }
     }
 
     fn body(&self, body: &ast::QueryBody) -> Result<bool> {

@@ -82,7 +82,10 @@ impl<'a> Analyzer<'a> {
             fail!(target.location, TypeMismatch, "expected expression of type Row")
         };
         let items = fields.iter().enumerate().map(|(position, field)| {
-            let value = row_field(row.clone(), position)?;
+            let value = match row.args.get(position).filter(|_| row.op == Op::Row) {
+                Some(value) => value.clone(),
+                None => row_field(row.clone(), position)?,
+            };
             let field = self.output_field(field.name.as_deref().map(Into::into), &value);
             Ok(Item { field, value, source: Some(target), location: target.location })
         });

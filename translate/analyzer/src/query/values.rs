@@ -5,47 +5,45 @@ use lakegate_syntax::ast;
 use lakegate_types::{Result, Type, bail};
 
 use crate::analyzer::Analyzer;
-use crate::expr::row_field;
-use crate::identity::copy_expr;
+use crate::expr::{row, row_field};
 use crate::scope::{Field, Relation, Scope};
 
 impl<'a> Analyzer<'a> {
     pub(super) fn values(&mut self, written: &'a [ast::Expr], scope: &Scope<'a>) -> Result<Relation> {
         let mut rows = Vec::new();
-        let mut types = Vec::new();
-        for row in written {
-            let row = self.scalar(row, "VALUES", scope)?;
-            let cells = self.cells(row)?;
-            if rows.is_empty() {
-                types.resize(cells.len(), Type::Unknown);
-            }
-            if cells.len() != types.len() {
-                bail!(TypeMismatch, "Values rows have mismatched sizes: {} vs {}", types.len(), cells.len())
-            }
-            let common = types.iter().zip(&cells).map(|(ty, cell)| self.dialect().common_type(ty, &cell.ty));
-            let Some(common) = common.collect() else {
-                let next = Type::anonymous_row(cells.into_iter().map(|cell| cell.ty));
-                bail!(TypeMismatch, "Values rows have mismatched types: {} vs {next}", Type::anonymous_row(types))
-            };
-            types = common;
-            rows.push(cells);
+        for value in written {
+            let value = self.scalar(value, "VALUES", scope)?;
+            rows.push(if let Type::Row(_) = value.ty { value } else { row([(None, value)].into_iter()) });
         }
-        for (cell, ty) in rows.iter_mut().flat_map(|cells| cells.iter_mut().zip(&types)) {
-            *cell = cell.take().cast(ty);
-        }
-        let columns: Vec<_> = types.into_iter().map(|ty| self.ids.column("field", ty)).collect();
+        let ty = self.common_row_type(&rows)?;
+        let columns: Vec<_> = ty.children().into_iter().map(|ty| self.ids.column("field", ty.clone())).collect();
         let fields = columns.iter().map(|column| Field::new(None, column.clone())).collect();
-        Ok(Relation { plan: Plan::Values { columns, rows }, fields })
+        if rows.iter().all(|row| row.op == Op::Row) {
+            let cells =
+                |row: Expr| row.args.into_iter().zip(&columns).map(|(cell, column)| cell.cast(&column.ty)).collect();
+            let rows = rows.into_iter().map(cells).collect();
+            return Ok(Relation { plan: Plan::Values { columns, rows }, fields });
+        }
+        // Any other value of a row type is evaluated once, and then spread over the columns.
+        let whole = self.ids.column("row", ty);
+        let rows = rows.into_iter().map(|row| vec![row.cast(&whole.ty)]).collect();
+        let spread =
+            columns.into_iter().zip(0..).map(|(column, position)| Ok((column, row_field(whole.expr(), position)?)));
+        let spread = spread.collect::<Result<_>>()?;
+        Ok(Relation { plan: Plan::Values { columns: vec![whole], rows }.project(spread), fields })
     }
 
-    /// Any value of a row type is spread over columns.
-    fn cells(&mut self, row: Expr) -> Result<Vec<Expr>> {
-        match &row.ty {
-            Type::Row(_) if row.op == Op::Row => Ok(row.args),
-            Type::Row(fields) => {
-                (0..fields.len()).map(|position| row_field(copy_expr(&row, &mut self.ids), position)).collect()
-            }
-            _ => Ok(vec![row]),
+    fn common_row_type(&self, rows: &[Expr]) -> Result<Type> {
+        let mut common = Type::Unknown;
+        for Expr { ty, .. } in rows {
+            common = match (self.dialect().common_type(&common, ty), common.children().len(), ty.children().len()) {
+                (Some(wider), ..) => wider,
+                (None, expected, found) if expected != found => {
+                    bail!(TypeMismatch, "Values rows have mismatched sizes: {expected} vs {found}")
+                }
+                (None, ..) => bail!(TypeMismatch, "Values rows have mismatched types: {common} vs {ty}"),
+            };
         }
+        Ok(common)
     }
 }

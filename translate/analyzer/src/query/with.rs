@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 use std::rc::Rc;
 
+use itertools::Itertools;
 use lakegate_syntax::ast::{self, Ident};
 use lakegate_types::{Result, bail};
 
@@ -50,10 +52,16 @@ impl<'a> Analyzer<'a> {
         outer: &Scope<'a>,
         body: &mut dyn FnMut(&mut Self, &Scope<'a>) -> Result<Relation>,
     ) -> Result<Relation> {
+        if with.recursive && outer.all_named_queries().any(|named| matches!(named, NamedQueries::Own(_))) {
+            bail!(NestedRecursive, "nested recursive WITH query")
+        }
         let mut positions = HashMap::new();
-        for (position, ast::NamedQuery { name, .. }) in with.queries.iter().enumerate() {
+        for (position, ast::NamedQuery { name, columns, .. }) in with.queries.iter().enumerate() {
             if positions.insert(name.normalized(), position).is_some() {
                 fail!(name.location, DuplicateNamedQuery, "WITH query name '{}' specified more than once", name.value)
+            }
+            if let Some(column) = columns.iter().duplicates_by(|column| column.normalized()).next() {
+                fail!(column.location, DuplicateColumnName, "Column name '{}' specified more than once", column.value)
             }
         }
         let queries = with.queries.iter().map(|query| (query, Cell::new(false))).collect();
@@ -69,19 +77,16 @@ impl<'a> Analyzer<'a> {
     }
 
     /// The `WITH` query of this name, if the scope has one.
-    pub(crate) fn named_query(&mut self, name: &Ident, mut scope: &Scope<'a>) -> Result<Option<Relation>> {
+    pub(crate) fn named_query(&mut self, name: &Ident, scope: &Scope<'a>) -> Result<Option<Relation>> {
         let wanted = name.normalized();
-        loop {
-            scope = match &scope.named_queries {
-                None => return Ok(None),
-                Some(NamedQueries::Own(own)) if own.name == wanted => return own.take().map(Some),
-                Some(NamedQueries::Own(own)) => &own.outer,
-                Some(NamedQueries::Clause { clause, visible }) => match clause.positions.get(&wanted) {
-                    Some(position) if position < visible => return self.expand(clause, *position).map(Some),
-                    _ => &clause.outer,
-                },
-            };
-        }
+        let found = scope.all_named_queries().find_map(|named| match named {
+            NamedQueries::Own(own) => (own.name == wanted).then(|| own.take()),
+            NamedQueries::Clause { clause, visible } => {
+                let position = clause.positions.get(&wanted).filter(|position| *position < visible)?;
+                Some(self.expand(clause, *position))
+            }
+        });
+        found.transpose()
     }
 
     fn expand(&mut self, clause: &Rc<Clause<'a>>, position: usize) -> Result<Relation> {
@@ -100,10 +105,9 @@ impl<'a> Analyzer<'a> {
 
     /// Runs `copy`, and counts what it adds to the plan towards the limits.
     pub(super) fn copying<T>(&mut self, copy: &mut dyn FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let size = |this: &Self| this.ids.issued() + this.expressions;
-        let (size_before, copied_before) = (size(self), self.expansion.copied_size);
+        let (size_before, copied_before) = (self.size(), self.expansion.copied_size);
         let result = copy(self)?;
-        self.expansion.copied_size = copied_before + (size(self) - size_before);
+        self.expansion.copied_size = copied_before + (self.size() - size_before);
         self.expansion.copies += 1;
         if self.expansion.copies > MAX_COPIES || self.expansion.copied_size > MAX_COPIED_SIZE {
             bail!(
@@ -114,6 +118,16 @@ impl<'a> Analyzer<'a> {
             )
         }
         Ok(result)
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// From the innermost outwards.
+    fn all_named_queries(&self) -> impl Iterator<Item = &NamedQueries<'a>> {
+        successors(self.named_queries.as_ref(), |named| match named {
+            NamedQueries::Clause { clause, .. } => clause.outer.named_queries.as_ref(),
+            NamedQueries::Own(own) => own.outer.named_queries.as_ref(),
+        })
     }
 }
 

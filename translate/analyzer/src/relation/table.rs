@@ -25,11 +25,11 @@ impl<'a> Analyzer<'a> {
             }
             return Ok(relation);
         }
+        let qualifier = Rc::from(name.normalized());
         let name = self.table_name(name)?;
         let version = period.map(|period| self.version(period).map_err(|error| error.at(period.value.location)));
         let table = self.context.metadata.table(&name, version.transpose()?.flatten().as_ref())?;
 
-        let qualifier = Rc::from([name.catalog.clone(), name.schema.clone(), name.table.clone()]);
         let origin = Rc::new(name);
         let fields: Vec<_> = (table.columns.iter())
             .map(|column| Field {
