@@ -168,7 +168,13 @@ impl Sketch {
         let count = self.registers.len() as f64;
         let empty = self.registers.iter().filter(|register| **register == 0).count() as f64;
         let sum: f64 = self.registers.iter().map(|register| 1.0 / (1_u64 << register) as f64).sum();
-        let classic = 0.7213 / (1.0 + 1.079 / count) * count * count / sum;
+        let alpha = match self.index_bits {
+            4 => 0.673,
+            5 => 0.697,
+            6 => 0.709,
+            _ => 0.7213 / (1.0 + 1.079 / count),
+        };
+        let classic = alpha * count * count / sum;
         let estimate = if empty > 0.4 * count {
             count * (count / empty).ln()
         } else if classic > 5.0 * count {

@@ -35,6 +35,11 @@ impl Aggregate for Pick {
         Box::new(Picked { pick: self.clone(), store, slots: Vec::new(), keys: Vec::new(), key_bytes: 0 })
     }
 
+    /// Trino promises no particular row, and ignores an `ORDER BY` in these calls.
+    fn depends_on_order(&self) -> bool {
+        false
+    }
+
     fn state_of_each_row(&self, inputs: &[ArrayRef], mask: Option<&NullBuffer>) -> Result<Vec<ArrayRef>> {
         let Some(mask) = mask else { return Ok(inputs.to_vec()) };
         Ok(take_arrays(inputs, &UInt64Array::new((0..mask.len() as u64).collect(), Some(mask.clone())), None)?)

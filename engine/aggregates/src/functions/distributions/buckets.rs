@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Point, join};
+use super::Point;
 
 /// How many more points than buckets are kept until the end.
 pub(super) const SPARE: usize = 100;
@@ -36,7 +36,8 @@ pub(super) fn reduce(points: &mut Vec<Point>, count: usize) {
         if !is_current {
             continue;
         }
-        points[left] = join(points[left], points[right]);
+        let (a, b) = (points[left], points[right]);
+        points[left] = ((a.0 * a.1 + b.0 * b.1) / (a.1 + b.1), a.1 + b.1);
         (kept[right], next[left]) = (false, next[right]);
         remaining -= 1;
         if next[left] < length {

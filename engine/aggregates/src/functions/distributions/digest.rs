@@ -2,7 +2,7 @@
 
 use lakegate_types::{Result, bail};
 
-use super::{Point, join};
+use super::Point;
 
 /// Up to this many points, none are joined, and percentiles are exact.
 const EXACT_POINTS: usize = 1_000;
@@ -30,7 +30,10 @@ pub(super) fn compress(points: &mut Vec<Point>) -> Result<()> {
         let weight = current.1 + next.1;
         let joins = weight <= limit_at(before).min(limit_at(before + weight));
         if joins {
-            *current = join(*current, *next);
+            if current.0 < next.0 {
+                current.0 = (current.0 * (current.1 / weight) + next.0 * (next.1 / weight)).clamp(current.0, next.0);
+            }
+            current.1 = weight;
         } else {
             before += current.1;
         }

@@ -134,9 +134,3 @@ fn to_buckets(lists: &Lists, parameters: &[ArrayRef], spare: usize) -> Result<Li
         Ok(())
     })
 }
-
-/// The point that stands for both.
-fn join(left: Point, right: Point) -> Point {
-    let weight = left.1 + right.1;
-    (if left.0 == right.0 { left.0 } else { left.0 * (left.1 / weight) + right.0 * (right.1 / weight) }, weight)
-}
