@@ -18,11 +18,13 @@ pub fn resolve_type(data_type: &ast::DataType) -> Result<Type> {
             Some(TypeParameter::Number(precision)) => Ok(time_type(*kind, *precision, *with_time_zone).ok()),
             Some(TypeParameter::Type(_)) => Ok(None),
         },
-        DataTypeKind::Interval(qualifier) => match (qualifier.from, qualifier.to) {
-            (IntervalField::Year, Some(IntervalField::Month)) => Ok(Some(Type::IntervalYearMonth)),
-            (IntervalField::Day, Some(IntervalField::Second)) => Ok(Some(Type::IntervalDaySecond)),
-            _ => bail!(NotSupported, "Unsupported interval type: {data_type}"),
-        },
+        DataTypeKind::Interval(qualifier) => {
+            match (qualifier.from, qualifier.to, qualifier.precision.or(qualifier.fractional_precision)) {
+                (IntervalField::Year, Some(IntervalField::Month), None) => Ok(Some(Type::IntervalYearMonth)),
+                (IntervalField::Day, Some(IntervalField::Second), None) => Ok(Some(Type::IntervalDaySecond)),
+                _ => bail!(NotSupported, "{data_type} type not supported"),
+            }
+        }
     })?;
     ty.ok_or_else(|| error!(TypeNotFound, "Unknown type: {data_type}"))
 }
@@ -103,4 +105,12 @@ pub(crate) fn time_type(kind: DateTimeKind, precision: u64, with_time_zone: bool
         (DateTimeKind::Timestamp, false) => Type::Timestamp(precision),
         (DateTimeKind::Timestamp, true) => Type::TimestampTz(precision),
     })
+}
+
+pub(crate) fn is_datetime(ty: &Type) -> bool {
+    matches!(ty, Type::Date | Type::Time(_) | Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_))
+}
+
+pub(crate) fn is_interval(ty: &Type) -> bool {
+    matches!(ty, Type::IntervalYearMonth | Type::IntervalDaySecond)
 }

@@ -8,6 +8,7 @@ use super::literal::stored_integer;
 use super::reuse::Bindings;
 use super::unsupported;
 use crate::analyzer::Analyzer;
+use crate::data_type::{is_datetime, is_interval};
 use crate::scope::Scope;
 
 impl<'a> Analyzer<'a> {
@@ -82,10 +83,7 @@ impl<'a> Analyzer<'a> {
         let mismatch =
             || format!("Window frame RANGE value type ({offset_type}) not compatible with sort item type ({key_type})");
         let compatible = match key_type {
-            Type::Date | Type::Time(_) | Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_) => {
-                is_interval(&offset_type)
-            }
-            _ if is_interval(key_type) => is_interval(&offset_type),
+            _ if is_datetime(key_type) || is_interval(key_type) => is_interval(&offset_type),
             _ if key_type.is_numeric() => offset_type.is_numeric(),
             _ => bail!(
                 TypeMismatch,
@@ -122,10 +120,6 @@ fn misorder(start: &Written, end: &Written) -> Option<&'static str> {
         (Written::Following(_), Written::CurrentRow) => "starting from FOLLOWING cannot end with CURRENT ROW",
         _ => return None,
     })
-}
-
-fn is_interval(ty: &Type) -> bool {
-    matches!(ty, Type::IntervalYearMonth | Type::IntervalDaySecond)
 }
 
 fn zero(ty: Type) -> Expr {

@@ -1,11 +1,11 @@
 //! Function calls and their lambdas.
 
 use lakegate_plan::{Argument, Expr, FunctionKind, Op};
-use lakegate_syntax::ast::{self, ExprKind, FunctionCall, Ident, QualifiedName};
-use lakegate_types::{Error, Result, Type, bail, error};
+use lakegate_syntax::ast::{self, ExprKind, FunctionCall, QualifiedName};
+use lakegate_types::{Result, Type, bail};
 
 use super::aggregate::CallClauses;
-use super::unsupported;
+
 use crate::analyzer::Analyzer;
 use crate::scope::{Field, Resolution, Scope};
 
@@ -28,7 +28,7 @@ impl<'a> Analyzer<'a> {
 
     pub(super) fn function(&mut self, expr: &'a ast::Expr, call: &'a FunctionCall, scope: &Scope<'a>) -> Result<Expr> {
         let known = builtin_name(&call.name).and_then(|name| Some((self.context.functions.kind(&name)?, name)));
-        let Some((kind, name)) = known else { return Err(unknown_function(&call.name, scope)) };
+        let Some((kind, name)) = known else { return self.column_method(call, scope) };
         verify_clauses(call, &name, kind)?;
         if kind != FunctionKind::Scalar {
             self.verify_nesting(expr, &name, call.window.as_ref())?;
@@ -45,6 +45,17 @@ impl<'a> Analyzer<'a> {
             ignore_nulls: call.null_treatment == Some(ast::NullTreatment::Ignore),
         };
         self.aggregate_or_window(expr, &name, (arguments, ty), &clauses, scope)
+    }
+
+    /// `column.method(…)` is written like the call of a function in a schema.
+    fn column_method(&mut self, call: &'a FunctionCall, scope: &Scope<'a>) -> Result<Expr> {
+        if let [column, method] = call.name.parts.as_slice()
+            && let Resolution::Field(field) = scope.resolve(&[column.normalized()])?
+        {
+            verify_clauses(call, &method.value, FunctionKind::Scalar)?;
+            return self.method(field.column.expr(), method, &call.arguments, scope);
+        }
+        bail!(FunctionNotFound, "Function '{}' not registered", call.name.normalized().join("."))
     }
 
     /// Like [`Self::resolve`], for arguments as they were written, which may be lambdas.
@@ -116,17 +127,13 @@ pub(super) fn builtin_name(name: &QualifiedName) -> Option<String> {
     (parts.is_empty() || parts == ["system", "builtin"]).then_some(function)
 }
 
-fn unknown_function(name: &QualifiedName, scope: &Scope) -> Error {
-    let parts = name.normalized();
-    let receiver = parts.split_last().map(|(_, receiver)| scope.resolve(receiver));
-    match (receiver, name.parts.last()) {
-        (Some(Ok(Resolution::Field(_) | Resolution::WithinColumn)), Some(method)) => method_refusal(method),
-        _ => error!(FunctionNotFound, "Function '{}' not registered", parts.join(".")),
+pub(super) fn verify_positional(arguments: &[ast::Argument]) -> Result<()> {
+    match arguments.iter().find_map(|argument| argument.name.as_ref()) {
+        Some(name) => {
+            fail!(name.location, NotSupported, "Arguments cannot be passed by name: leave out '{} =>'", name.value)
+        }
+        None => Ok(()),
     }
-}
-
-pub(super) fn method_refusal(method: &Ident) -> Error {
-    error!(NotSupported, "Method calls are not supported yet: call {} as a function", method.value)
 }
 
 fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result<()> {
@@ -140,9 +147,7 @@ fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result
     if let Some(mode) = call.processing_mode {
         bail!(InvalidProcessingMode, "{mode} semantics is not supported out of pattern recognition context")
     }
-    if call.arguments.iter().any(|argument| argument.name.is_some()) {
-        return unsupported("Passing a function's arguments by name");
-    }
+    verify_positional(&call.arguments)?;
     if call.arguments.len() > MAX_ARGUMENTS {
         bail!(TooManyArguments, "Too many arguments for function call {name}()")
     }

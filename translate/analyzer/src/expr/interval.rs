@@ -2,9 +2,7 @@
 
 use lakegate_plan::Expr;
 use lakegate_syntax::ast::{IntervalField, IntervalQualifier};
-use lakegate_types::{Result, Type, Value, error};
-
-use super::unsupported;
+use lakegate_types::{Result, Type, Value, bail, error};
 
 /// A field, the character before it, and its length in months or milliseconds.
 type Unit = (IntervalField, char, i64);
@@ -19,7 +17,7 @@ const DAY_TO_SECOND: &[Unit] = &[
 
 pub(super) fn literal(text: &str, negative: bool, qualifier: IntervalQualifier) -> Result<Expr> {
     if qualifier.precision.or(qualifier.fractional_precision).is_some() {
-        return unsupported("A precision in an INTERVAL literal");
+        bail!(NotSupported, "Only INTERVAL literals with default precision are supported")
     }
     let (ty, family) = match qualifier.from {
         IntervalField::Year | IntervalField::Month => (Type::IntervalYearMonth, YEAR_TO_MONTH),

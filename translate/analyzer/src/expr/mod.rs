@@ -9,7 +9,9 @@ mod frame;
 mod function;
 mod interval;
 mod literal;
+mod method;
 mod operator;
+mod overlaps;
 mod placement;
 mod predicate;
 mod reference;
@@ -101,8 +103,12 @@ impl<'a> Analyzer<'a> {
                 self.call("strpos", arguments)
             }
             ExprKind::Trim { side, characters, source } => self.trim(*side, source, characters.as_deref(), scope),
-            ExprKind::MethodCall { method, .. } | ExprKind::StaticMethodCall { method, .. } => {
-                Err(function::method_refusal(method))
+            ExprKind::MethodCall { receiver, method, arguments } => {
+                let receiver = self.expr(receiver, scope)?;
+                self.method(receiver, method, arguments, scope)
+            }
+            ExprKind::StaticMethodCall { type_name, method, arguments } => {
+                self.static_method(type_name, method, arguments, scope)
             }
             ExprKind::WindowMeasure { .. } => unsupported("Row pattern recognition in a window"),
             ExprKind::WildcardSubscript(_) => unsupported("The JSON accessor [*]"),

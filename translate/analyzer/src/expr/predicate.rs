@@ -5,7 +5,7 @@ use lakegate_syntax::ast::{self, ComparisonOperator, IsTest, Predicate, Quantifi
 use lakegate_types::{Location, Result, Type, bail};
 
 use super::reuse::Bindings;
-use super::unsupported;
+
 use crate::analyzer::Analyzer;
 use crate::scope::Scope;
 
@@ -53,7 +53,7 @@ impl<'a> Analyzer<'a> {
             }
             Predicate::Is { negated, test: IsTest::Null } => (value.null_test(), *negated),
             Predicate::Is { negated, test } => {
-                let value = self.coerce(value, &Type::Boolean, &format!("Value of IS {test}"), location)?;
+                let value = self.coerce(value, &Type::Boolean, "Boolean test value", location)?;
                 let test = match test {
                     IsTest::Null | IsTest::Unknown => value.null_test(),
                     _ => value.compare(Comparison::Identical, Expr::boolean(*test == IsTest::True)),
@@ -61,7 +61,10 @@ impl<'a> Analyzer<'a> {
                 (test, *negated)
             }
             Predicate::Match { unique, kind, query } => (self.matches(value, *kind, *unique, query, scope)?, false),
-            Predicate::Overlaps(_) => return unsupported("OVERLAPS"),
+            Predicate::Overlaps(right) => {
+                let right = self.expr(right, scope)?;
+                (self.overlaps(value, right)?, false)
+            }
         };
         Ok(if negated { test.negate() } else { test })
     }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use lakegate_plan::{Plan, SetOperator};
-use lakegate_syntax::ast::{self, Ident};
+use lakegate_syntax::ast;
 use lakegate_types::{Result, Type, bail};
 
 use crate::analyzer::Analyzer;
@@ -20,7 +20,10 @@ impl<'a> Analyzer<'a> {
         let mut inputs: Vec<_> =
             operands.iter().map(|operand| self.query_body(operand, scope)).collect::<Result<_>>()?;
         if let (Some(by), [left, right]) = (&operation.corresponding, inputs.as_mut_slice()) {
-            (left.fields, right.fields) = corresponding(&left.fields, &right.fields, by)?.into_iter().unzip();
+            if !by.is_empty() {
+                bail!(NotSupported, "CORRESPONDING with columns is unsupported")
+            }
+            (left.fields, right.fields) = corresponding(&left.fields, &right.fields)?.into_iter().unzip();
         }
 
         let first = inputs.first().map(|input| input.fields.clone()).unwrap_or_default();
@@ -77,21 +80,15 @@ impl<'a> Analyzer<'a> {
     }
 }
 
-/// The pairs of fields that have one name: those in `by`, or else all, in the left side's order.
-fn corresponding(left: &[Field], right: &[Field], by: &[Ident]) -> Result<Vec<(Field, Field)>> {
-    let (mut left, right) = (by_name(left)?, by_name(right)?);
-    let names: Vec<_> = match by {
-        [] => left.keys().filter(|name| right.contains_key(*name)).cloned().collect(),
-        _ => by.iter().map(Ident::normalized).collect(),
-    };
-    if names.is_empty() {
+/// The pairs of fields that have one name, in the left side's order.
+fn corresponding(left: &[Field], right: &[Field]) -> Result<Vec<(Field, Field)>> {
+    let (left, right) = (by_name(left)?, by_name(right)?);
+    let pairs: Vec<_> =
+        left.into_iter().filter_map(|(name, left)| Some((left.clone(), Field::clone(right.get(&name)?)))).collect();
+    if pairs.is_empty() {
         bail!(MismatchedColumnAliases, "No corresponding columns")
     }
-    let pairs = names.iter().map(|name| match (left.swap_remove(name), right.get(name)) {
-        (Some(left), Some(&right)) => Ok((left.clone(), right.clone())),
-        _ => bail!(ColumnNotFound, "Column '{name}' must be on both sides, and appear once in CORRESPONDING BY"),
-    });
-    pairs.collect()
+    Ok(pairs)
 }
 
 fn by_name(fields: &[Field]) -> Result<IndexMap<String, &Field>> {

@@ -2,7 +2,7 @@
 
 use lakegate_plan::{Expr, Op, Plan};
 use lakegate_syntax::ast;
-use lakegate_types::{Result, Type, bail};
+use lakegate_types::{Result, RowField, Type, bail};
 
 use crate::analyzer::Analyzer;
 use crate::expr::{row, row_field};
@@ -16,8 +16,16 @@ impl<'a> Analyzer<'a> {
             rows.push(if let Type::Row(_) = value.ty { value } else { row([(None, value)].into_iter()) });
         }
         let ty = self.common_row_type(&rows)?;
-        let columns: Vec<_> = ty.children().into_iter().map(|ty| self.ids.column("field", ty.clone())).collect();
-        let fields = columns.iter().map(|column| Field::new(None, column.clone())).collect();
+        let Type::Row(parts) = &ty else { bail!(SyntaxError, "VALUES needs at least one row") };
+        let fields: Vec<_> = (parts.iter())
+            .map(|RowField { name, ty }| {
+                Field::new(
+                    name.as_deref().map(Into::into),
+                    self.ids.column(name.as_deref().unwrap_or("field"), ty.clone()),
+                )
+            })
+            .collect();
+        let columns: Vec<_> = fields.iter().map(|field| field.column.clone()).collect();
         if rows.iter().all(|row| row.op == Op::Row) {
             let cells =
                 |row: Expr| row.args.into_iter().zip(&columns).map(|(cell, column)| cell.cast(&column.ty)).collect();
