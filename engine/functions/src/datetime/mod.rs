@@ -4,11 +4,16 @@
 //! directly on days or microseconds.
 
 mod arithmetic;
+mod by_unit;
 mod casts;
+mod epoch;
 mod fields;
 mod intervals;
+mod iso8601;
 mod moment;
+mod pattern;
 mod scanner;
+mod sequence;
 mod sql_text;
 mod unit;
 mod zones;
@@ -27,8 +32,13 @@ const YEAR_TO_MONTH: &str = "interval year to month";
 
 pub(crate) fn register(registry: &mut Registry) {
     arithmetic::register(registry);
+    by_unit::register(registry);
     casts::register(registry);
+    epoch::register(registry);
     fields::register(registry);
     intervals::register(registry);
+    iso8601::register(registry);
+    pattern::register(registry);
+    sequence::register(registry);
     zones::register(registry);
 }

@@ -99,11 +99,9 @@ impl Moment {
         i128::from(self.millis) * i128::from(PICOS_PER_MILLI) + i128::from(self.picos)
     }
 
-    /// `None` past the range of `timestamp`.
     #[inline]
-    pub(super) fn micros(self) -> Option<i64> {
-        let micros = i128::from(self.millis) * i128::from(MICROS_PER_MILLI) + i128::from(self.picos / PICOS_PER_MICRO);
-        micros.try_into().ok()
+    pub(super) fn total_micros(self) -> i128 {
+        i128::from(self.millis) * i128::from(MICROS_PER_MILLI) + i128::from(self.picos / PICOS_PER_MICRO)
     }
 
     /// Picoseconds since midnight in UTC.
@@ -141,6 +139,10 @@ pub(super) struct Form {
 }
 
 impl Form {
+    pub(super) const DATE: Self = Self { layout: Layout::Date, precision: 0 };
+    /// `timestamp(3) with time zone`
+    pub(super) const ZONED_MILLIS: Self = Self { layout: Layout::TimestampTz, precision: 3 };
+
     pub(super) fn find(ty: &Type) -> Option<Self> {
         let (layout, precision) = match *ty {
             Type::Date => (Layout::Date, 0),
@@ -187,8 +189,8 @@ impl Form {
             Layout::Date => i32::try_from(moment.millis.div_euclid(DAY)).ok()?.into(),
             Layout::Time => moment.picos_of_day().into(),
             Layout::TimeTz => zoned(moment.picos_of_day().into()),
-            Layout::ShortTimestamp => moment.micros()?.into(),
-            Layout::LongTimestamp => moment.micros().map(|_| moment.total_picos())?,
+            Layout::ShortTimestamp => i64::try_from(moment.total_micros()).ok()?.into(),
+            Layout::LongTimestamp => i64::try_from(moment.total_micros()).ok().map(|_| moment.total_picos())?,
             Layout::TimestampTz => (-ZONED_MILLIS_LIMIT..ZONED_MILLIS_LIMIT)
                 .contains(&moment.millis)
                 .then(|| zoned(moment.total_picos()))?,

@@ -5,9 +5,25 @@
 pub(super) struct Scanner<'a>(pub &'a str);
 
 impl Scanner<'_> {
+    /// A 64-bit number holds any with this many digits.
+    pub(super) const MOST_DIGITS: usize = 18;
+
     #[inline]
     pub(super) fn eat(&mut self, expected: char) -> bool {
         self.0.strip_prefix(expected).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// Skips `expected` in any letter case.
+    #[inline]
+    pub(super) fn eat_text(&mut self, expected: &str) -> bool {
+        let mut letters = self.0.chars();
+        let is_next = expected.chars().all(|wanted| {
+            letters.next().is_some_and(|letter| letter == wanted || letter.to_lowercase().eq(wanted.to_lowercase()))
+        });
+        if is_next {
+            self.0 = letters.as_str();
+        }
+        is_next
     }
 
     #[inline]
@@ -26,7 +42,7 @@ impl Scanner<'_> {
         if self.eat('-') { Some(-1) } else { self.eat('+').then_some(1) }
     }
 
-    /// As many digits as there are, from `fewest` to `most`, which is at most 18.
+    /// As many digits as there are, from `fewest` to `most`, which is at most [`Self::MOST_DIGITS`].
     #[inline]
     pub(super) fn digits(&mut self, fewest: usize, most: usize) -> Option<i64> {
         let (mut number, mut count) = (0, 0);

@@ -22,7 +22,9 @@ pub(super) fn parse_timestamp(text: &str, precision: u8) -> Option<(Moment, &str
     if !scanner.eat(' ') {
         return scanner.end().map(|()| (Moment::from_millis(midnight, Zone::UTC), ""));
     }
-    let time = scanner.attempt(|scanner| time(scanner, precision, 18)).unwrap_or(Moment::from_millis(0, Zone::UTC));
+    let time = scanner
+        .attempt(|scanner| time(scanner, precision, Scanner::MOST_DIGITS))
+        .unwrap_or(Moment::from_millis(0, Zone::UTC));
     Some((time.at(midnight.checked_add(time.millis)?), scanner.0.trim_ascii_start()))
 }
 

@@ -1,0 +1,54 @@
+//! `sequence` over dates and timestamps.
+
+use lakegate_types::ErrorCode::InvalidFunctionArgument;
+use lakegate_types::{Result, bail};
+
+use super::moment::{DAY, Form, Layout, Moment};
+use super::unit::Unit;
+use super::{DATE, DAY_TO_SECOND, TIMESTAMP, YEAR_TO_MONTH};
+use crate::Registry;
+use crate::kernel::{Unscaled, rows};
+
+const MAX_ENTRIES: i64 = 10_000;
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.prepare("sequence(date, date) -> array(date)", |call| {
+        let form = Form::of_argument(call, 0)?;
+        Ok(rows(move |start: Unscaled, stop: Unscaled| {
+            sequence(form, form.read(start), form.read(stop), Unit::Day, if stop.0 < start.0 { -1 } else { 1 })
+        }))
+    });
+    for ty in [DATE, TIMESTAMP] {
+        for (interval, unit) in [(DAY_TO_SECOND, Unit::Millisecond), (YEAR_TO_MONTH, Unit::Month)] {
+            registry.prepare(format!("sequence({ty}, {ty}, {interval}) -> array({ty})"), move |call| {
+                let form = Form::of_argument(call, 0)?;
+                Ok(rows(move |start: Unscaled, stop: Unscaled, Unscaled(step)| {
+                    sequence(form, form.read(start), form.read(stop), unit, step as i64)
+                }))
+            });
+        }
+    }
+}
+
+fn sequence(form: Form, start: Moment, stop: Moment, unit: Unit, step: i64) -> Result<Vec<Unscaled>> {
+    if form.layout == Layout::Date && unit == Unit::Millisecond && step % DAY != 0 {
+        bail!(InvalidFunctionArgument, "sequence step must be a day interval if start and end values are dates");
+    }
+    // Trino leaves out of account whatever is finer than a microsecond.
+    let micros = stop.total_micros() - start.total_micros();
+    if step == 0 {
+        bail!(InvalidFunctionArgument, "step must not be zero");
+    }
+    if micros.signum() == -i128::from(step.signum()) {
+        bail!(
+            InvalidFunctionArgument,
+            "sequence stop value should be greater than or equal to start value if step is greater than zero \
+             otherwise stop should be less than or equal to start"
+        );
+    }
+    let span = if unit == Unit::Millisecond { (micros / 1000) as i64 } else { unit.between(start, stop) };
+    if span / step >= MAX_ENTRIES {
+        bail!(InvalidFunctionArgument, "result of sequence function must not have more than {MAX_ENTRIES} entries");
+    }
+    (0..=span / step).map(|index| form.write(unit.add(start, index * step), InvalidFunctionArgument)).collect()
+}
