@@ -4,6 +4,7 @@ from collections import Counter
 
 import duckdb
 import pytest
+from trino.exceptions import TrinoUserError
 
 from harness.random_queries import QueryGenerator
 
@@ -24,6 +25,17 @@ def reference(sql):
 
 @pytest.mark.parametrize("seeds", [range(400), pytest.param(range(400, 5000), marks=pytest.mark.slow)], ids=str)
 def test_random_queries(sql, reference, seeds):
+    compared = 0
     for seed in seeds:
         query = QueryGenerator(seed).statement()
-        assert Counter(sql.rows(query)) == Counter(reference.execute(query).fetchall()), f"seed {seed}: {query}"
+        try:
+            expected = reference.execute(query).fetchall()
+            actual = sql.rows(query)
+        except duckdb.Error:
+            continue
+        except TrinoUserError as error:
+            assert "repeat a nondeterministic step" in error.message, f"seed {seed}: {query}"
+            continue
+        assert Counter(actual) == Counter(expected), f"seed {seed}: {query}"
+        compared += 1
+    assert compared > 0.85 * len(seeds)

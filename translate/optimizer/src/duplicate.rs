@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lakegate_plan::{Column, Plan};
-use lakegate_types::{Result, Type, bail};
+use lakegate_plan::{AggregateCall, Column, FrameUnits, Plan};
+use lakegate_types::{Result, bail};
 
 use crate::Optimizer;
 
@@ -58,14 +58,27 @@ impl Optimizer<'_> {
         plan.visit(&mut |node| {
             repeatable &= node.exprs().into_iter().all(|expr| self.is_deterministic(expr));
             repeatable &= match node {
-                Plan::Limit { .. } | Plan::Window { .. } => false,
-                Plan::Aggregate { calls, .. } => calls.iter().all(|(column, call)| {
-                    !column.ty.contains(&Type::is_float)
-                        && matches!(&*call.name, "count" | "sum" | "avg" | "min" | "max")
+                Plan::Limit { input, .. } => has_total_order(input),
+                Plan::Aggregate { calls, .. } => calls.iter().all(|(column, call)| ignores_order(column, call)),
+                // Only a ROWS frame tells peers apart.
+                Plan::Window { calls, .. } => calls.iter().all(|(column, call)| {
+                    call.frame.units != FrameUnits::Rows && ignores_order(column, &call.function)
                 }),
                 _ => true,
             };
         });
         repeatable
     }
+}
+
+fn ignores_order(result: &Column, call: &AggregateCall) -> bool {
+    result.ty.has_unique_form()
+        && matches!(&*call.name, "count" | "count_if" | "sum" | "avg" | "min" | "max" | "rank" | "dense_rank")
+}
+
+/// Whether rows that tie in the plan's order are the same in every column.
+fn has_total_order(plan: &Plan) -> bool {
+    let keys = if let Plan::Sort { keys, .. } = plan { keys.as_slice() } else { &[] };
+    let is_key = |column: &Column| keys.iter().any(|key| key.expr.as_column() == Some(column.id));
+    plan.columns().iter().all(|column| column.ty.has_unique_form() && is_key(column))
 }

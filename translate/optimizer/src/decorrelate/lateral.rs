@@ -27,7 +27,8 @@ impl Optimizer<'_> {
             right = same_emptiness(right);
         }
         if right.outer_columns().is_empty() || !is_correlated(&right, &left.column_ids()) {
-            let right = if tests_existence && condition.is_true() { right.limit(0, Some(1)) } else { right };
+            let right =
+                if tests_existence && condition.is_true() { right.select(&[]).limit(0, Some(1)) } else { right };
             return Ok(left.join(kind, right, condition));
         }
         if kind == JoinKind::Inner {
