@@ -7,15 +7,16 @@ use lakegate_types::{Result, Type, bail, error};
 use uuid::Uuid;
 
 use super::Cast;
+use super::text::bounded;
 use crate::kernel::{rows, writing};
 
 pub(super) fn find(from: &Type, to: &Type) -> Option<Cast> {
     use Type::*;
     Some(Cast::Kernel(match (from, to) {
         (Uuid | IpAddress, Varbinary) => return Some(Cast::Relabel),
-        (Uuid | IpAddress, Varchar(None)) => {
-            let from = from.clone();
-            writing(move |bytes: &[u8], out: &mut String| write_bytes_form(out, &from, bytes))
+        (Uuid, Varchar(_)) | (IpAddress, Varchar(None)) => {
+            let (from, to) = (from.clone(), to.clone());
+            writing(move |bytes: &[u8], out: &mut String| bounded(write_bytes_form(out, &from, bytes), out, &to))
         }
         (Varchar(_), Uuid) => rows(parse_uuid),
         (Varchar(_), IpAddress) => rows(parse_address),

@@ -69,7 +69,7 @@ fn find(from: &Type, to: &Type) -> Option<Cast> {
         let nulls = arrays(|input| Ok(new_null_array(&input.result.arrow(), input.rows)));
         return Some(Cast::Kernel(nulls.infallible().cheap()));
     }
-    // A `char` is stored as the `varchar` that it stands for.
+    // Parsing a `char` ignores its padding, as its stored form does.
     let as_varchar = matches!(from, Type::Char(_)) && reads_like_varchar(to);
     let from = if as_varchar { &Type::VARCHAR } else { from };
     FAMILIES.iter().find_map(|find| find(from, to))
@@ -77,7 +77,7 @@ fn find(from: &Type, to: &Type) -> Option<Cast> {
 
 fn reads_like_varchar(to: &Type) -> bool {
     use Type::*;
-    to.is_numeric() || matches!(to, Boolean | Varbinary | Date | Time(_) | TimeTz(_) | Timestamp(_) | TimestampTz(_))
+    to.is_numeric() || matches!(to, Boolean | Date | Timestamp(_) | TimestampTz(_))
 }
 
 /// `TRY_CAST`, which turns every error of the cast itself into NULL.

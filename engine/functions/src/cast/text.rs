@@ -31,6 +31,14 @@ pub(super) fn find(from: &Type, to: &Type) -> Option<Cast> {
                 false => arrays(|input| input.array(0)).cheap().infallible(),
             })
         }),
+        (&Char(length), Varbinary) => {
+            let mut padded = String::new();
+            Cast::Kernel(writing(move |text: &str, out: &mut Vec<u8>| {
+                padded.clear();
+                pad_char(text, length, &mut padded);
+                out.extend(padded.as_bytes());
+            }))
+        }
         (Varchar(_), _) => Cast::Kernel(from_varchar(to.clone())?),
         (_, Varchar(_)) => Cast::Kernel(to_varchar(from, to.clone())?),
         _ => return None,
@@ -140,7 +148,7 @@ fn to_varchar(from: &Type, to: Type) -> Option<Kernel> {
     })
 }
 
-fn bounded(written: fmt::Result, text: &str, to: &Type) -> Result<fmt::Result> {
+pub(super) fn bounded(written: fmt::Result, text: &str, to: &Type) -> Result<fmt::Result> {
     check_length(text, to).map(|()| written)
 }
 
@@ -168,7 +176,8 @@ pub fn write_double(out: &mut String, value: f64) -> fmt::Result {
 pub fn write_real(out: &mut String, value: f32) -> fmt::Result {
     write_scientific(out, value.into(), |out| match value.abs().to_bits() {
         1 => write!(out, "{value:.1E}"),
-        _ => write!(out, "{value:.6E}"),
+        // Trino rounds the shortest text, not the exact value.
+        _ => write!(out, "{:.6E}", ryu::Buffer::new().format(value).parse::<f64>().map_err(|_| fmt::Error)?),
     })
 }
 

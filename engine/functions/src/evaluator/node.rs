@@ -134,5 +134,16 @@ impl Drop for Node {
 
 fn try_catches(code: ErrorCode) -> bool {
     use ErrorCode::*;
-    matches!(code, DivisionByZero | InvalidCastArgument | InvalidFunctionArgument | NumericValueOutOfRange)
+    matches!(
+        code,
+        DivisionByZero
+            | InvalidCastArgument
+            | InvalidFunctionArgument
+            | NumericValueOutOfRange
+            | InvalidJsonLiteral
+            | JsonInputConversionError
+            | JsonOutputConversionError
+            | JsonValueResultError
+            | PathEvaluationError
+    )
 }

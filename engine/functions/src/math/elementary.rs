@@ -62,6 +62,12 @@ pub(super) fn register(registry: &mut Registry) {
     registry.add("is_infinite(double) -> boolean", rows(f64::is_infinite));
     registry.add("is_nan(double) -> boolean", rows(f64::is_nan));
     registry.add("is_nan(real) -> boolean", rows(f32::is_nan));
+    registry.add("is_finite(real) -> boolean", rows(f32::is_finite));
+    for (name, answer) in [("is_finite", true), ("is_infinite", false), ("is_nan", false)] {
+        for ty in ["bigint", "decimal(p,s)"] {
+            registry.add(format!("{name}({ty}) -> boolean"), rows(move |_: Unscaled| answer));
+        }
+    }
 }
 
 /// Java's `pow`, which unlike C's has no exception for a base of one.

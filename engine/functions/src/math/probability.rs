@@ -107,7 +107,12 @@ fn t_cdf(x: f64, degrees: f64) -> Result<f64> {
 fn t_pdf(x: f64, degrees: f64) -> Result<f64> {
     require_freedom(degrees)?;
     let power = (degrees + 1.0) / 2.0;
-    Ok((lgamma(power) - lgamma(degrees / 2.0) - (PI * degrees).ln() / 2.0 - power * (x * x / degrees).ln_1p()).exp())
+    // Large logarithms would cancel, so their series takes over.
+    let peak = match degrees {
+        1e4.. => -TAU.ln() / 2.0 - 0.25 / degrees,
+        _ => lgamma(power) - lgamma(degrees / 2.0) - (PI * degrees).ln() / 2.0,
+    };
+    Ok((peak - power * (x * x / degrees).ln_1p()).exp())
 }
 
 fn wilson_bound(successes: i64, trials: i64, z: f64, sign: f64) -> Result<f64> {

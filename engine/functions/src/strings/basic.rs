@@ -13,10 +13,44 @@ pub(super) fn register(registry: &mut Registry) {
         [_] => bail!(InvalidFunctionArgument, "There must be two or more concatenation arguments"),
         _ => Ok(Type::VARCHAR),
     });
+    register_char(registry);
     for ty in ["varchar(x)", "char(x)"] {
         registry.add(format!("upper({ty}) -> {ty}"), writing(upper));
         registry.add(format!("lower({ty}) -> {ty}"), writing(lower));
     }
+}
+
+/// The overloads in which a `char`'s padding counts.
+fn register_char(registry: &mut Registry) {
+    registry.prepare("length(char(x)) -> bigint", |call| {
+        let length = char_length(call.ty(0));
+        Ok(rows(move |_: &str| i64::from(length)))
+    });
+    for bounds in ["bigint", "bigint, bigint"] {
+        registry.prepare(format!("substring|substr(char(x), {bounds}) -> varchar(x)"), |call| {
+            let (length, mut padded) = (char_length(call.ty(0)), String::new());
+            Ok(writing(move |text: &str, start: i64, mut count: Rest<i64>, out: &mut String| {
+                padded.clear();
+                pad_char(text, length, &mut padded);
+                out.push_str(substring(&padded, start, count.next().unwrap_or(i64::MAX)));
+            }))
+        });
+    }
+    let concat = registry.prepare("concat(char(x), char(y)) -> char", |call| {
+        let length = char_length(call.ty(0));
+        Ok(writing(move |left: &str, right: &str, out: &mut String| {
+            pad_char(left, if right.is_empty() { 0 } else { length }, out);
+            out.push_str(right);
+        }))
+    });
+    concat.returning(|types, _| match types.iter().map(char_length).sum() {
+        length @ ..=Type::MAX_CHAR_LENGTH => Ok(Type::Char(length)),
+        length => bail!(InvalidFunctionArgument, "CHAR length must be at most {}: {length}", Type::MAX_CHAR_LENGTH),
+    });
+}
+
+fn char_length(ty: &Type) -> u32 {
+    if let Type::Char(length) = *ty { length } else { 0 }
 }
 
 /// The first `count` code points, or all if there are fewer.
