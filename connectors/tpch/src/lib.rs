@@ -76,10 +76,6 @@ fn define(table: &str, scale: Scale) -> Option<Box<dyn Generated>> {
 
 #[async_trait]
 impl Connector for Tpch {
-    fn suits_any_isolation_level(&self) -> bool {
-        true
-    }
-
     async fn schemas(&self) -> Result<Vec<String>> {
         Ok(LISTED_SCHEMAS.map(String::from).into())
     }
