@@ -62,7 +62,7 @@ pub(crate) async fn open(request: Arc<Request>, split: FileSplit, location: File
     let mut source = Source::open(request.connector.as_ref(), &split, location)?;
     let mut footer = footer::read(&mut source).await?;
     let bindings: Arc<[_]> = source.guard(|| projection::bind(&request, &footer, &split.constants))?.into();
-    if split.rows.is_some_and(|rows| Some(rows) != row_count(&footer)) {
+    if split.rows.is_some_and(|rows| rows != footer.metadata().file_metadata().num_rows().cast_unsigned()) {
         return Err(source.bad_data("its number of rows is not the one in the table's metadata"));
     }
     let mut groups = source.guard(|| prune_groups(columns, &bindings, &footer))?;
@@ -84,11 +84,6 @@ pub(crate) async fn open(request: Arc<Request>, split: FileSplit, location: File
         }
         Ok(groups.into_iter().map(|(_, group)| group).filter(|group| group.rows.selects_any()).collect())
     })
-}
-
-fn row_count(footer: &ArrowReaderMetadata) -> Option<u64> {
-    let mut groups = footer.metadata().row_groups().iter();
-    groups.try_fold(0_u64, |sum, group| sum.checked_add(group.num_rows().try_into().ok()?))
 }
 
 fn judge_constant(column: &Column, binding: &Binding) -> Passing {

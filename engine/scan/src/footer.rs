@@ -10,7 +10,10 @@ use parquet::DecodeResult;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
+use parquet::file::metadata::{
+    FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
+    ParquetStatisticsPolicy,
+};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::ColumnDescPtr;
 
@@ -42,7 +45,10 @@ pub(crate) async fn read(source: &mut Source) -> Result<ArrowReaderMetadata> {
         if source.get_bytes(size.checked_sub(4).ok_or("it is empty")?, 4)? == ENCRYPTED_MAGIC {
             return Err("it is encrypted, which Lakegate does not support".into());
         }
-        Ok(ParquetMetaDataPushDecoder::try_new(size)?.with_page_index_policy(PageIndexPolicy::Skip))
+        // Size statistics would only fill the cache.
+        let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let decoder = ParquetMetaDataPushDecoder::try_new(size)?.with_metadata_options(Some(Arc::new(options)));
+        Ok(decoder.with_page_index_policy(PageIndexPolicy::Skip))
     })?;
     decode(source, decoder, key).await
 }
@@ -74,13 +80,38 @@ async fn decode(
                 })?;
             }
             DecodeResult::Data(metadata) => {
-                let footer = source.guard(|| with_arrow_types(metadata))?;
+                let footer = source.guard(|| with_arrow_types(repaired(metadata)?))?;
                 CACHE.insert(key, footer.clone());
                 return Ok(footer);
             }
             DecodeResult::Finished => return Err(source.bad_data("it has no footer")),
         }
     }
+}
+
+/// Some writers leave the file's row count at 0, or give 0 as the offset of a dictionary that they do not locate.
+fn repaired(metadata: ParquetMetaData) -> Result<ParquetMetaData, Cause> {
+    let file = metadata.file_metadata();
+    let mut counts = metadata.row_groups().iter().map(|group| group.num_rows());
+    let rows = counts.try_fold(0_i64, i64::checked_add).ok_or("its row counts are damaged")?;
+    let (writer, properties) = (file.created_by().map(str::to_owned), file.key_value_metadata().cloned());
+    let file = FileMetaData::new(
+        file.version(),
+        rows,
+        writer,
+        properties,
+        file.schema_descr_ptr(),
+        file.column_orders().cloned(),
+    );
+    let mut parts = metadata.into_builder();
+    let mut groups = parts.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        if chunk.dictionary_page_offset() == Some(0) {
+            *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
+        }
+    }
+    let builder = ParquetMetaData::new(file, groups).into_builder();
+    Ok(builder.set_column_index(parts.take_column_index()).set_offset_index(parts.take_offset_index()).build())
 }
 
 /// An Arrow schema that the writer embedded is left aside: it holds only that writer's preferences.
