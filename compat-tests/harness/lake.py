@@ -1,0 +1,98 @@
+"""Iceberg tables for tests: written by pyiceberg, or put together from files with chosen layouts and faults."""
+
+import io
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg.catalog import Catalog
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.table import Table
+from pyiceberg.typedef import Record
+
+from harness.services import IcebergRest, Minio
+
+
+@dataclass(frozen=True)
+class Lake:
+    """One namespace of a catalog."""
+
+    writer: Catalog
+    namespace: str
+    properties: dict[str, str]
+    """Those of a Lakegate catalog that reads it."""
+
+    @classmethod
+    def on_sqlite(cls, folder: Path, namespace: str) -> "Lake":
+        writer = SqlCatalog("lake", uri=f"sqlite:///{folder}/catalog.db", warehouse=f"file://{folder}")
+        writer.create_namespace(namespace)
+        return cls(writer, namespace, jdbc_properties(f"jdbc:sqlite:{folder}/catalog.db", folder))
+
+    @classmethod
+    def on_s3(cls, rest: IcebergRest, minio: Minio, namespace: str) -> "Lake":
+        return cls(rest.recreate_namespace(minio, namespace), namespace, rest.catalog(minio))
+
+    def create(self, name: str, schema: Any, **options: Any) -> Table:
+        return self.writer.create_table((self.namespace, name), schema, **options)
+
+    def create_with(self, name: str, **columns: Any) -> Table:
+        rows = pa.table(columns)
+        table = self.create(name, rows.schema)
+        table.append(rows)
+        return table
+
+
+def jdbc_properties(url: str, warehouse: Path) -> dict[str, str]:
+    return {
+        "connector.name": "iceberg",
+        "iceberg.catalog.type": "jdbc",
+        "iceberg.jdbc-catalog.connection-url": url,
+        "iceberg.jdbc-catalog.catalog-name": "lake",
+        "iceberg.jdbc-catalog.default-warehouse-dir": f"file://{warehouse}",
+    }
+
+
+def append(table: Table, **columns: Any) -> None:
+    table.append(pa.table(columns, schema=table.schema().as_arrow()))
+
+
+def data_files(table: Table) -> list[DataFile]:
+    return [task.file for task in table.scan().plan_files()]
+
+
+def read(table: Table, location: str) -> bytes:
+    with table.io.new_input(location).open() as stream:
+        return stream.read()
+
+
+def write(table: Table, location: str, content: bytes) -> None:
+    with table.io.new_output(location).create(overwrite=True) as stream:
+        stream.write(content)
+
+
+def parquet(rows: pa.Table, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    pq.write_table(rows, buffer, **options)
+    return buffer.getvalue()
+
+
+def with_field_ids(table: Table, rows: pa.Table) -> pa.Table:
+    """`rows`, whose columns are scalars, with the ids of the table's columns of the same names."""
+    ids = {field.name: str(field.field_id) for field in table.schema().fields}
+    fields = [field.with_metadata({"PARQUET:field_id": ids[field.name]}) for field in rows.schema]
+    return rows.cast(pa.schema(fields))
+
+
+def add_file(table: Table, content: bytes, rows: int, /, **entry: Any) -> None:
+    """Stores and commits `content`, with no column bounds. `entry` has other fields for the manifest."""
+    location = f"{table.location()}/data/{uuid.uuid4()}.parquet"
+    write(table, location, content)
+    usual: dict[str, Any] = {"content": DataFileContent.DATA, "file_format": FileFormat.PARQUET, "partition": Record()}
+    file = DataFile.from_args(file_path=location, record_count=rows, file_size_in_bytes=len(content), **usual | entry)
+    file.spec_id = table.spec().spec_id
+    with table.transaction() as transaction, transaction.update_snapshot().fast_append() as snapshot:
+        snapshot.append_data_file(file)
