@@ -21,7 +21,7 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
-    fn catalog(&self, name: &str) -> Result<&Arc<Catalog>> {
+    pub(crate) fn catalog(&self, name: &str) -> Result<&Arc<Catalog>> {
         self.catalogs.get(name).ok_or_else(|| error!(CatalogNotFound, "Catalog '{name}' not found"))
     }
 

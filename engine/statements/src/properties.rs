@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use itertools::Itertools;
 use lakegate_connector::Properties;
 use lakegate_types::{Result, Type, Zone, bail, error};
 
@@ -68,7 +69,7 @@ pub(crate) static PROPERTIES: &[Property] = &[
 impl Property {
     /// The property called `name`, or `catalog.name`.
     pub(crate) fn find(name: &str, catalogs: &Snapshot) -> Result<&'static Self> {
-        if let Some((catalog, _)) = name.split_once('.')
+        if let Some((catalog, _)) = name.split('.').collect_tuple()
             && !catalogs.contains_key(catalog)
         {
             bail!(CatalogNotFound, "Catalog '{catalog}' not found");

@@ -11,10 +11,11 @@ const TEXT: Type = Type::VARCHAR;
 const NUMBER: Type = Type::Bigint;
 const FLAG: Type = Type::Boolean;
 
-/// `DatabaseMetaData.columnNullable` and `typeNullable`.
+/// `DatabaseMetaData.typeNullable`.
 const NULLABLE: i64 = 1;
-/// `DatabaseMetaData.typeSearchable`.
+/// `DatabaseMetaData.typeSearchable` and `typePredNone`.
 const SEARCHABLE: i64 = 3;
+const NOT_SEARCHABLE: i64 = 0;
 const LONGEST_ZONE_NAME: i64 = 32;
 
 pub(super) fn tables() -> Vec<Definition> {
@@ -71,8 +72,7 @@ pub(super) fn tables() -> Vec<Definition> {
         (TEXT, "table_cat table_schem table_name column_name"),
         (NUMBER, "data_type column_size decimal_digits num_prec_radix"),
         (TEXT, "column_usage remarks"),
-        (NUMBER, "char_octet_length"),
-        (TEXT, "is_nullable"),
+        (NUMBER, "char_octet_length is_nullable"),
     ];
     let udts = "type_cat type_schem type_name class_name data_type remarks base_type";
     let super_types = "type_cat type_schem type_name supertype_cat supertype_schem supertype_name";
@@ -130,18 +130,20 @@ fn column_cells(table: &dyn Table) -> Vec<Row> {
 fn type_rows(_: &Directory) -> Vec<Row> {
     use Type::*;
     let plain = [Boolean, Tinyint, Smallint, Integer, Bigint, Real, Double, Varbinary, Json, Uuid, IpAddress, Date];
-    let plain = plain.into_iter().chain([IntervalYearMonth, IntervalDaySecond]).map(|ty| (size(&ty), ty));
+    let plain = plain.into_iter().chain([IntervalYearMonth, IntervalDaySecond]);
+    let plain = plain.map(|ty| type_row(ty.base_name(), &ty, SEARCHABLE));
+    // Trino describes these apart from their parameters, and so as opaque objects.
     let nested = [Type::array(Unknown), Type::map(Unknown, Unknown), Type::anonymous_row([])];
-    let parametric = [Type::decimal(1, 0), TEXT, Char(1), Time(0), TimeTz(0), Timestamp(0), TimestampTz(0)];
-    let row = |(size, ty): (Option<i64>, Type)| {
-        let (null, no, zero) = (Value::Null, Value::Boolean(false), Value::Int(0));
-        let head = [Value::text(ty.base_name()), Value::Int(type_code(&ty)), number(size)];
-        let literals = [null.clone(), null.clone(), null.clone()];
-        let traits = [Value::Int(NULLABLE), no.clone(), Value::Int(SEARCHABLE), null.clone(), no, null.clone()];
-        let scales = [null.clone(), zero.clone(), zero, null.clone(), null, number(radix(&ty))];
-        [&head[..], &literals, &traits, &scales].concat()
-    };
-    plain.chain(parametric.into_iter().chain(nested).map(|ty| (None, ty))).map(row).collect()
+    let scalar = [Type::decimal(1, 0), TEXT, Char(1), Time(0), TimeTz(0), Timestamp(0), TimestampTz(0)];
+    let nested = nested.map(|ty| type_row(ty.base_name(), &ty, NOT_SEARCHABLE));
+    plain.chain(nested).chain(scalar.map(|ty| type_row(ty.base_name(), &Unknown, NOT_SEARCHABLE))).collect()
+}
+
+fn type_row(name: &str, ty: &Type, searchable: i64) -> Row {
+    use Value::{Boolean, Int, Null};
+    let identity = [Value::text(name), Int(type_code(ty)), number(size(ty)), Null, Null, Null];
+    let traits = [Int(NULLABLE), Boolean(false), Int(searchable), Null, Boolean(false), Null, Null];
+    [&identity[..], &traits, &[Int(0), Int(0), Null, Null, number(radix(ty))]].concat()
 }
 
 /// The constant in `java.sql.Types`.

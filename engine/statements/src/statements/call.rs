@@ -9,9 +9,7 @@ use crate::Response;
 impl Run<'_> {
     pub(super) fn call(&self, name: &QualifiedName, arguments: &[Argument]) -> Result<Response> {
         let name = self.object_name(name)?;
-        if !self.directory().catalogs.contains_key(&name.catalog) {
-            bail!(CatalogNotFound, "Catalog '{}' not found", name.catalog);
-        }
+        self.directory().catalog(&name.catalog)?;
         match (name.catalog.as_str(), name.schema.as_str(), name.table.as_str()) {
             ("system", "runtime", "kill_query") => self.kill_query(arguments)?,
             _ => bail!(ProcedureNotFound, "Procedure not registered: {}.{}", name.schema, name.table),
@@ -21,7 +19,9 @@ impl Run<'_> {
 
     fn kill_query(&self, arguments: &[Argument]) -> Result<()> {
         let [id, message] = self.bind([("QUERY_ID", Type::VARCHAR), ("MESSAGE", Type::VARCHAR)], arguments)?;
-        let Some(id) = id.as_str() else { bail!(InvalidProcedureArgument, "Argument 'QUERY_ID' is required") };
+        let Some(id) = id.as_str() else {
+            bail!(InvalidArguments, "Required procedure argument 'QUERY_ID' is missing")
+        };
         let target = self.engine.queries.get(id).ok_or_else(|| error!(NotFound, "Target query not found: {id}"))?;
         let killed = match message.as_str().filter(|message| !message.is_empty()) {
             Some(message) => error!(AdministrativelyKilled, "Query killed. Message: {message}"),

@@ -56,6 +56,10 @@ fn elsewhere(error: Error) -> Error {
     Error::new(error.code(), error.to_string())
 }
 
+fn missing_schema() -> Error {
+    error!(MissingSchemaName, "Schema must be specified when session schema is not set")
+}
+
 /// All that one statement runs with.
 struct Run<'a> {
     engine: &'a Engine,
@@ -156,9 +160,8 @@ impl<'a> Run<'a> {
             bail!(SyntaxError, "Too many parts in schema name: {}", parts.join("."));
         }
         let schema = parts.pop().or_else(|| self.session.schema.clone());
-        let schema = schema
-            .ok_or_else(|| error!(MissingSchemaName, "Schema must be specified when session schema is not set"))?;
-        Ok((self.catalog_name(parts.pop())?, schema))
+        let catalog = self.catalog_name(parts.pop())?;
+        schema.map(|schema| (catalog, schema)).ok_or_else(missing_schema)
     }
 
     fn object_name(&self, name: &QualifiedName) -> Result<TableName> {
@@ -167,6 +170,9 @@ impl<'a> Run<'a> {
             return Err(error!(SyntaxError, "Too many dots in table name: {}", parts.join(".")).at(name.location));
         }
         let table = parts.pop().unwrap_or_default();
+        if parts.is_empty() && self.session.schema.is_none() {
+            return Err(missing_schema().at(name.location));
+        }
         let (catalog, schema) = self.schema_name(parts).map_err(|error| error.at(name.location))?;
         Ok(TableName { catalog, schema, table })
     }

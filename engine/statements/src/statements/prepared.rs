@@ -27,7 +27,6 @@ impl Submitted {
         }
         let (mut statement, mut parameters) = parse_statement_with_parameters(sql)?;
         let executed = match &mut statement {
-            Statement::Prepare { .. } => return Ok(Self { statement, arguments: Vec::new(), is_indirect: false }),
             Statement::Explain { statement, .. } | Statement::ExplainAnalyze { statement, .. } => statement,
             other => other,
         };
@@ -44,7 +43,8 @@ impl Submitted {
             arguments = std::mem::take(given);
             (*executed, parameters) = parse_statement_with_parameters(sql).map_err(elsewhere)?;
         }
-        if parameters != arguments.len() {
+        // The parameters of a `PREPARE` get their values later.
+        if parameters != arguments.len() && !matches!(statement, Statement::Prepare { .. }) {
             let found = arguments.len();
             bail!(InvalidParameterUsage, "Incorrect number of parameters: expected {parameters} but found {found}");
         }

@@ -27,9 +27,7 @@ impl Run<'_> {
 
     pub(super) fn use_schema(&self, given_catalog: Option<&Ident>, schema: &Ident) -> Result<Response> {
         let (catalog, schema) = (self.catalog_name(given_catalog.map(Ident::normalized))?, schema.normalized());
-        if !self.directory().catalogs.contains_key(&catalog) {
-            bail!(NotFound, "Catalog '{catalog}' not found");
-        }
+
         if !self.tables.wait(self.directory().has_schema(&catalog, &schema))? {
             bail!(NotFound, "Schema does not exist: {catalog}.{schema}");
         }
@@ -120,9 +118,7 @@ impl Run<'_> {
         }
         for element in path {
             let (catalog, _) = self.schema_name(element.normalized()).map_err(|error| error.at(element.location))?;
-            if !self.directory().catalogs.contains_key(&catalog) {
-                return Err(error!(CatalogNotFound, "Catalog '{catalog}' not found").at(element.location));
-            }
+            self.directory().catalog(&catalog).map_err(|error| error.at(element.location))?;
         }
         self.change("SET PATH", SessionChange::Path(path.iter().join(", ")))
     }
@@ -138,13 +134,9 @@ impl Run<'_> {
     }
 
     pub(super) fn refuse_catalog_roles(&self, catalog: Option<&Ident>) -> Result<()> {
-        match catalog.map(Ident::normalized) {
-            None => Ok(()),
-            Some(name) if self.directory().catalogs.contains_key(&name) => {
-                bail!(NotSupported, "Catalog '{name}' does not support role management")
-            }
-            Some(name) => bail!(CatalogNotFound, "Catalog '{name}' not found"),
-        }
+        let Some(catalog) = catalog else { return Ok(()) };
+        let name = &self.directory().catalog(&catalog.normalized())?.name;
+        bail!(NotSupported, "Catalog '{name}' does not support role management")
     }
 
     /// Acts as `user` from now on, or again as the user who connected.

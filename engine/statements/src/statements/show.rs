@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use lakegate_connector::Table;
-use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, TableName, names};
+use lakegate_plan::{ColumnId, Expr, FunctionKind, Functions, Op, TableName, names};
 use lakegate_syntax::ast::{Ident, LikePattern, ObjectKind, QualifiedName, Show};
 use lakegate_types::{Result, Type, Value, bail};
 
@@ -45,7 +45,7 @@ impl Run<'_> {
                 self.listing(text_columns(["Table"]), tables.iter().map(|one| text_row([&one.name])).collect(), like)
             }
             Show::Columns { table, like } => {
-                let (_, table) = self.named_table(table)?;
+                let table = self.named_table(table)?;
                 let rows = table.columns().iter().filter(|column| !column.hidden).map(|column| {
                     text_row([&column.name, &column.ty.to_string(), "", column.comment.as_deref().unwrap_or("")])
                 });
@@ -53,17 +53,17 @@ impl Run<'_> {
             }
             Show::Functions { schema, like } => self.show_functions(schema.as_ref(), like),
             Show::Session { like } => self.show_session(like),
-            Show::Create { kind: ObjectKind::Table, name } => {
-                let (name, table) = self.named_table(name)?;
-                Response::single_text("Create Table", &create_table(&name, &*table))
-            }
+
             Show::Create { kind: ObjectKind::Schema, name } => {
                 let (catalog, schema) = self.schema_name(name.normalized())?;
                 self.tables.wait(directory.require_schema(&catalog, &schema))?;
                 let text = format!("CREATE SCHEMA {}.{}", identifier(&catalog), identifier(&schema));
                 Response::single_text("Create Schema", &text)
             }
-            Show::Create { kind, .. } => bail!(NotSupported, "SHOW CREATE {kind} is not supported"),
+            Show::Create { kind: ObjectKind::Function, .. } => {
+                bail!(NotSupported, "SHOW CREATE FUNCTION is not supported")
+            }
+            Show::Create { kind, name } => self.show_create_relation(*kind, name),
             Show::Roles { catalog, .. } => {
                 self.refuse_catalog_roles(catalog.as_ref())?;
                 Response::rows(text_columns(["Role"]), &[])
@@ -72,8 +72,14 @@ impl Run<'_> {
                 self.refuse_catalog_roles(catalog.as_ref())?;
                 Response::rows(text_columns(["Role Grants"]), &[])
             }
-            Show::Stats { .. } | Show::QueryStats(_) => bail!(NotSupported, "SHOW STATS is not supported"),
-            Show::Grants { .. } => bail!(NotSupported, "SHOW GRANTS is not supported"),
+            Show::Stats { table } => self.show_statistics(table),
+            Show::QueryStats(_) => bail!(NotSupported, "SHOW STATS is supported only for a table, not for a query"),
+            Show::Grants { on } => {
+                on.iter().try_for_each(|object| self.named_table(&object.name).map(drop))?;
+                let who = ["Grantor", "Grantor Type", "Grantee", "Grantee Type"];
+                let what = ["Catalog", "Schema", "Table", "Privilege", "Grantable", "With Hierarchy"];
+                Response::rows([text_columns(who), text_columns(what)].concat(), &[])
+            }
             Show::Branches { .. } => bail!(NotSupported, "SHOW BRANCHES is not supported"),
         }
     }
@@ -93,10 +99,49 @@ impl Run<'_> {
         Response::rows(columns, &rows)
     }
 
-    fn named_table(&self, name: &QualifiedName) -> Result<(TableName, Arc<dyn Table>)> {
-        let full_name = self.object_name(name)?;
-        let source = self.tables.wait(self.directory().table(&full_name, None));
-        Ok((full_name, source.map_err(|error| error.at(name.location))?.table))
+    fn named_table(&self, name: &QualifiedName) -> Result<Arc<dyn Table>> {
+        let source = self.tables.wait(self.directory().table(&self.object_name(name)?, None));
+        Ok(source.map_err(|error| error.at(name.location))?.table)
+    }
+
+    fn show_create_relation(&self, kind: ObjectKind, name: &QualifiedName) -> Result<Response> {
+        let (name, directory) = (self.object_name(name)?, self.directory());
+        let source = match directory.catalog(&name.catalog) {
+            Ok(_) => self.tables.wait(directory.find_table(&name, None))?,
+            Err(_) => None,
+        };
+        match source {
+            None => bail!(TableNotFound, "Relation '{name}' does not exist"),
+            Some(_) if kind != ObjectKind::Table => {
+                bail!(NotSupported, "Relation '{name}' is a table, not a {}", kind.as_str().to_lowercase())
+            }
+            Some(source) => Response::single_text("Create Table", &create_table(&name, &*source.table)),
+        }
+    }
+
+    /// A row for each column, and then one for the table.
+    fn show_statistics(&self, name: &QualifiedName) -> Result<Response> {
+        let table = self.named_table(name)?;
+        let statistics = self.tables.wait(table.statistics())?;
+        let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
+        let mut rows = Vec::new();
+        for (position, column) in table.columns().iter().enumerate().filter(|(_, column)| !column.hidden) {
+            let known = statistics.columns.get(position).cloned().unwrap_or_default();
+            let mut row = text_row([&column.name]);
+            row.extend([None, known.distinct, known.null_fraction, None].map(number));
+            let bounds = known.bounds.filter(|_| column.ty.is_numeric() || column.ty == Type::Date);
+            for bound in bounds.into_iter().flat_map(<[Value; 2]>::from) {
+                row.push(self.functions.evaluate(&Expr::literal(bound, column.ty.clone()).cast(&Type::VARCHAR))?);
+            }
+            rows.push(row);
+        }
+        rows.push([None, None, None, None, statistics.rows].map(number).into());
+        let numbers =
+            ["data_size", "distinct_values_count", "nulls_fraction", "row_count"].map(|name| (name, Type::Double));
+        Response::rows(
+            [text_columns(["column_name"]), numbers.into(), text_columns(["low_value", "high_value"])].concat(),
+            &rows,
+        )
     }
 
     fn show_functions(&self, schema: Option<&QualifiedName>, like: &Option<LikePattern>) -> Result<Response> {
