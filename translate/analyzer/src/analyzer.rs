@@ -18,9 +18,8 @@ pub(crate) struct Analyzer<'a> {
     pub(crate) calls: Calls<'a>,
     pub(crate) unbound: UnboundParameters,
     pub(crate) expansion: Expansion,
-    /// The latest mention of each column, for errors that are found in typed expressions.
-    pub(crate) mentions: HashMap<ColumnId, &'a ast::Expr>,
-    /// How many expressions have been analysed.
+    pub(crate) mentions: Mentions<'a>,
+    /// How many expressions have been analysed or copied.
     pub(crate) expressions: usize,
     /// How many queries enclose the current one.
     pub(crate) depth: usize,
@@ -34,7 +33,7 @@ impl<'a> Analyzer<'a> {
             calls: Calls::default(),
             unbound: UnboundParameters::default(),
             expansion: Expansion::default(),
-            mentions: HashMap::new(),
+            mentions: Mentions::default(),
             expressions: 0,
             depth: 0,
         }
@@ -47,5 +46,23 @@ impl<'a> Analyzer<'a> {
 
     pub(crate) fn dialect(&self) -> Dialect {
         self.context.environment.dialect
+    }
+}
+
+/// Where columns are named in the text, for errors that are found in typed expressions.
+#[derive(Default)]
+pub(crate) struct Mentions<'a>(HashMap<ColumnId, (usize, &'a ast::Expr)>);
+
+impl<'a> Mentions<'a> {
+    /// Keeps the latest of the most deeply nested mentions, since most such errors concern subqueries.
+    pub(crate) fn add(&mut self, column: ColumnId, depth: usize, mention: &'a ast::Expr) {
+        let kept = self.0.entry(column).or_insert((depth, mention));
+        if depth >= kept.0 {
+            *kept = (depth, mention);
+        }
+    }
+
+    pub(crate) fn get(&self, column: ColumnId) -> Option<&'a ast::Expr> {
+        self.0.get(&column).map(|(_, mention)| *mention)
     }
 }

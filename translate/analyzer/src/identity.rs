@@ -7,16 +7,20 @@ use std::mem::discriminant;
 use lakegate_plan::{ColumnId, ColumnIds, Expr, Op, Plan, with_stack};
 use lakegate_types::Type;
 
+use crate::analyzer::Analyzer;
+
 /// Gives a new id to each column that is defined inside what it visits.
 struct Renamer<F> {
     renamed: HashMap<ColumnId, ColumnId>,
     /// Takes the number of columns renamed so far.
     issue: F,
+    /// How many expressions it has visited.
+    visited: usize,
 }
 
 impl<F: FnMut(usize) -> ColumnId> Renamer<F> {
     fn new(issue: F) -> Self {
-        Self { renamed: HashMap::new(), issue }
+        Self { renamed: HashMap::new(), issue, visited: 0 }
     }
 
     fn define(&mut self, id: &mut ColumnId) {
@@ -25,6 +29,7 @@ impl<F: FnMut(usize) -> ColumnId> Renamer<F> {
     }
 
     fn expr(&mut self, expr: &mut Expr) {
+        self.visited += 1;
         match &mut expr.op {
             Op::Column(id) => *id = self.renamed.get(id).copied().unwrap_or(*id),
             Op::Let(id) => self.define(id),
@@ -42,22 +47,27 @@ impl<F: FnMut(usize) -> ColumnId> Renamer<F> {
     }
 }
 
+impl Analyzer<'_> {
+    /// A copy that can stand in one plan with the original.
+    pub(crate) fn copy_expr(&mut self, expr: &Expr) -> Expr {
+        let mut copy = expr.clone();
+        let mut renamer = refresher(&mut self.ids);
+        renamer.expr(&mut copy);
+        self.expressions += renamer.visited;
+        copy
+    }
+
+    pub(crate) fn copy_plan(&mut self, plan: &Plan) -> Plan {
+        let mut copy = plan.clone();
+        let mut renamer = refresher(&mut self.ids);
+        renamer.plan(&mut copy);
+        self.expressions += renamer.visited;
+        copy
+    }
+}
+
 fn refresher(ids: &mut ColumnIds) -> Renamer<impl FnMut(usize) -> ColumnId> {
     Renamer::new(|_| ids.column("", Type::Unknown).id)
-}
-
-/// A copy that can stand in one plan with the original.
-pub(crate) fn copy_expr(expr: &Expr, ids: &mut ColumnIds) -> Expr {
-    let mut copy = expr.clone();
-    refresher(ids).expr(&mut copy);
-    copy
-}
-
-/// A copy that can stand in one plan with the original.
-pub(crate) fn copy_plan(plan: &Plan, ids: &mut ColumnIds) -> Plan {
-    let mut copy = plan.clone();
-    refresher(ids).plan(&mut copy);
-    copy
 }
 
 /// Numbers the expression's own columns from 0, so that two analyses of one text are equal. The result is only

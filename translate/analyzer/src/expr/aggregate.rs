@@ -67,7 +67,7 @@ impl<'a> Analyzer<'a> {
         }
         let mut read = call.exprs().into_iter().flat_map(Expr::columns);
         if let Some(output) = read.find(|id| self.calls.outputs.contains(id)) {
-            let location = self.mentions.get(&output).unwrap_or(&source).location;
+            let location = self.mentions.get(output).unwrap_or(source).location;
             fail!(
                 location,
                 ColumnNotFound,

@@ -2,7 +2,7 @@
 
 use lakegate_plan::Expr;
 use lakegate_syntax::ast::{DateTimeKind, Ident, Literal};
-use lakegate_types::{Error, Result, Type, Value, bail, error};
+use lakegate_types::{Error, Result, Type, Value, Zoned, bail, error};
 
 use super::interval;
 use crate::analyzer::Analyzer;
@@ -33,6 +33,7 @@ impl Analyzer<'_> {
         let invalid = || invalid(&name.to_uppercase(), text);
         let ty = match name.as_str() {
             "decimal" => return decimal(text).ok_or_else(invalid),
+            "time" | "timestamp" if text.starts_with(char::is_whitespace) => return Err(invalid()),
             "char" => char_type(length(text))?,
             "time" => type_of_time(DateTimeKind::Time, text)?,
             "timestamp" => type_of_time(DateTimeKind::Timestamp, text)?,
@@ -44,7 +45,22 @@ impl Analyzer<'_> {
             _ => bail!(OperatorNotFound, "Cannot cast varchar to {ty}"),
         };
         let value = self.context.functions.evaluate(&conversion).map_err(|_| invalid())?;
+        if let (Type::TimestampTz(_), Value::Wide(packed)) = (&ty, &value)
+            && self.is_skipped(text, Zoned::unpack(*packed)).map_err(|_| invalid())?
+        {
+            return Err(invalid());
+        }
         Ok(Expr::literal(value, ty))
+    }
+
+    /// Whether the zone's clocks never showed this time. A cast moves such a time forward, but a literal is refused.
+    fn is_skipped(&self, text: &str, instant: Zoned) -> Result<bool> {
+        if instant.zone.rules().is_none() {
+            return Ok(false);
+        }
+        let (_, zone) = precision_and_zone(DateTimeKind::Timestamp, text);
+        let clock = varchar(text.strip_suffix(zone).unwrap_or(text)).cast(&Type::Timestamp(Type::MAX_TIME_PRECISION));
+        Ok(self.context.functions.evaluate(&clock)?.as_i128() != Some(instant.local_picos()))
     }
 }
 
@@ -86,8 +102,13 @@ fn decimal(text: &str) -> Option<Expr> {
     Some(stored_integer(if text.starts_with('-') { -unscaled } else { unscaled }, ty))
 }
 
-/// The precision is the number of fractional digits, and whatever follows the time of day is a zone.
 fn type_of_time(kind: DateTimeKind, text: &str) -> Result<Type> {
+    let (precision, zone) = precision_and_zone(kind, text);
+    time_type(kind, precision as u64, !zone.trim().is_empty())
+}
+
+/// The number of fractional digits, and whatever follows the time of day.
+fn precision_and_zone(kind: DateTimeKind, text: &str) -> (usize, &str) {
     let is_digit = |c: char| c.is_ascii_digit();
     let after_date = match kind {
         DateTimeKind::Time => text,
@@ -99,5 +120,5 @@ fn type_of_time(kind: DateTimeKind, text: &str) -> Result<Type> {
     let after_seconds = after_date.trim_start_matches(|c| is_digit(c) || c == ':');
     let fraction = after_seconds.strip_prefix('.').unwrap_or(after_seconds);
     let zone = fraction.trim_start_matches(is_digit);
-    time_type(kind, (fraction.len() - zone.len()) as u64, !zone.trim().is_empty())
+    (fraction.len() - zone.len(), zone)
 }

@@ -40,7 +40,7 @@ impl<'a> Analyzer<'a> {
         })
     }
 
-    /// Terms are not flattened, because one of them may be a grouping key.
+    /// Terms are not flattened, because a `BETWEEN` among them may be a grouping key.
     pub(super) fn logical(&mut self, op: Op, terms: &'a [ast::Expr], scope: &Scope<'a>) -> Result<Expr> {
         let terms = terms.iter().map(|term| self.boolean(term, "Logical expression term", scope));
         Ok(Expr::new(op, terms.collect::<Result<_>>()?, Type::Boolean))

@@ -17,7 +17,7 @@ impl<'a> Analyzer<'a> {
         if let Some(name) = &name {
             match scope.resolve(name)? {
                 Resolution::Field(field) => {
-                    self.mentions.insert(field.column.id, expr);
+                    self.mentions.add(field.column.id, self.depth, expr);
                     return Ok(field.column.expr());
                 }
                 Resolution::Missing => bail!(ColumnNotFound, "Column '{}' cannot be resolved", name.join(".")),

@@ -4,10 +4,11 @@ use lakegate_plan::{ColumnId, Expr, Op};
 use lakegate_types::{Result, bail};
 
 use crate::analyzer::Analyzer;
-use crate::identity::copy_expr;
 
 /// The most nodes in an operand that is cheap to evaluate twice.
 const SMALL_OPERAND: usize = 16;
+/// Operands that are copied may nest, which multiplies their size at each level.
+const MAX_REPEATED_SIZE: usize = 10_000;
 
 /// The operands that are evaluated once, ahead of the expression that reads them.
 #[derive(Default)]
@@ -48,7 +49,15 @@ impl Analyzer<'_> {
         if !self.is_deterministic(operand) {
             bail!(NotSupported, "{form} must be deterministic: compute it in a subquery first")
         }
-        Ok(copy_expr(operand, &mut self.ids))
+        let before = self.size();
+        let copy = self.copy_expr(operand);
+        if self.size() - before > MAX_REPEATED_SIZE {
+            bail!(
+                NotSupported,
+                "{form} has more than {MAX_REPEATED_SIZE} columns and expressions: compute it in a subquery first"
+            )
+        }
+        Ok(copy)
     }
 
     /// Whether evaluating the expression again is sure to give the same value.

@@ -10,7 +10,7 @@ use lakegate_types::{Result, bail};
 use super::select_list::{Item, by_ordinal};
 use crate::analyzer::Analyzer;
 use crate::expr::CallKind;
-use crate::identity::{ExprIndex, copy_expr};
+use crate::identity::ExprIndex;
 use crate::scope::Scope;
 
 /// The default of Trino's `max_grouping_sets`.
@@ -103,7 +103,7 @@ impl<'a> Analyzer<'a> {
         if let Some(source) = item.source {
             self.verify_scalar(source, CLAUSE)?;
         }
-        let key = copy_expr(&item.value, &mut self.ids);
+        let key = self.copy_expr(&item.value);
         self.add_key(&item.field.column.name, key, groups).map_err(|error| error.at(item.location))
     }
 

@@ -9,8 +9,9 @@ use lakegate_types::{Location, Result, Type, Value, bail};
 
 use super::group_by::Groups;
 use super::select::LateClauses;
-use crate::analyzer::Analyzer;
+use crate::analyzer::{Analyzer, Mentions};
 use crate::expr::GroupingCall;
+use crate::identity::canonical;
 use crate::scope::{Field, Scope};
 
 impl<'a> Analyzer<'a> {
@@ -59,7 +60,7 @@ struct Regrouper<'r> {
     /// What each `grouping()` call stands for.
     groupings: HashMap<ColumnId, Expr>,
     ungrouped: HashMap<ColumnId, &'r Field>,
-    mentions: &'r HashMap<ColumnId, &'r ast::Expr>,
+    mentions: &'r Mentions<'r>,
 }
 
 impl Regrouper<'_> {
@@ -92,6 +93,7 @@ impl Regrouper<'_> {
                 Some(grouping) => *expr = grouping.clone(),
                 None => return Ok(self.ungrouped.get(id).copied()),
             },
+            Op::And | Op::Or if !in_subquery => self.keys_among_terms(expr),
             Op::Subquery(subquery) => subquery.plan.rewrite(&mut |operator| self.subquery_operator(operator))?,
             _ => {}
         }
@@ -103,10 +105,21 @@ impl Regrouper<'_> {
         Ok(None)
     }
 
+    /// The parser reads `(a AND b) AND c` as three terms, of which the first two may be a key.
+    fn keys_among_terms(&self, chain: &mut Expr) {
+        for (column, key) in self.groups.keys.iter().filter(|(_, key)| key.op == chain.op && !key.args.is_empty()) {
+            let is_key =
+                |terms: &[Expr]| terms.iter().zip(&key.args).all(|(term, own)| canonical(term) == canonical(own));
+            while let Some(start) = chain.args.windows(key.args.len()).position(is_key) {
+                chain.args.splice(start..start + key.args.len(), [column.expr()]);
+            }
+        }
+    }
+
     fn subquery_operator(&self, operator: &mut Plan) -> Result<()> {
         for expr in operator.exprs_mut() {
             let Some(Field { column, .. }) = self.expr(expr, true)? else { continue };
-            match self.mentions.get(&column.id) {
+            match self.mentions.get(column.id) {
                 Some(mention) => fail!(
                     mention.location,
                     ExpressionNotAggregate,

@@ -9,7 +9,7 @@ use lakegate_types::{ErrorCode, Result, Type, bail, error};
 
 use super::{NamedQueries, RowOrder};
 use crate::analyzer::Analyzer;
-use crate::identity::copy_plan;
+
 use crate::scope::{Field, Relation, Scope};
 
 /// What a recursive query's name means inside it.
@@ -56,7 +56,7 @@ impl<'a> Analyzer<'a> {
         let mut steps = Vec::new();
         while steps.len() <= limit {
             let next = self.copying(&mut |this| {
-                let plan = copy_plan(&last, &mut this.ids);
+                let plan = this.copy_plan(&last);
                 let fields = fields.iter().zip(plan.columns()).map(|(field, column)| Field { column, ..field.clone() });
                 let previous = Relation { fields: fields.collect(), plan };
                 let scope = scope(Some(previous), "multiple recursive references in the step relation of recursion");

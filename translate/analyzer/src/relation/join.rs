@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lakegate_plan::{Comparison, Expr, JoinKind, Op};
 use lakegate_syntax::ast::{self, ExprKind, Ident, JoinCriteria, Literal, RelationKind};
-use lakegate_types::{Result, Type, bail};
+use lakegate_types::{Result, Type, bail, error};
 
 use crate::analyzer::Analyzer;
 use crate::scope::{Field, Relation, Resolution, Scope};
@@ -58,7 +58,7 @@ impl<'a> Analyzer<'a> {
         }
         let read = lateral.plan.outer_columns();
         let Some(field) = left.fields.iter().find(|field| read.contains(&field.column.id)) else { return Ok(()) };
-        match self.mentions.get(&field.column.id) {
+        match self.mentions.get(field.column.id) {
             Some(mention) => {
                 fail!(mention.location, InvalidColumnReference, "LATERAL reference not allowed in {kind} JOIN")
             }
@@ -117,7 +117,8 @@ fn verify_lateral_criteria(kind: ast::JoinKind, right: &RelationKind, criteria: 
         _ if kind == ast::JoinKind::Full => "LATERAL relation",
         _ => return Ok(()),
     };
-    bail!(NotSupported, "{kind} JOIN involving {what} is only supported with condition ON TRUE")
+    let refusal = error!(NotSupported, "{kind} JOIN involving {what} is only supported with condition ON TRUE");
+    Err(if let Some(JoinCriteria::On(condition)) = criteria { refusal.at(condition.location) } else { refusal })
 }
 
 fn using_column(side: &Scope, name: &Ident, side_name: &str) -> Result<Expr> {

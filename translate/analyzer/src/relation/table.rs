@@ -83,7 +83,7 @@ impl<'a> Analyzer<'a> {
                 let micros = i64::try_from(Zoned::unpack(packed).utc_picos.div_euclid(PICOS_PER_MICRO.into()));
                 match micros {
                     Ok(micros) if micros < self.context.environment.start_micros => TableVersion::Instant(micros),
-                    _ => bail!(InvalidArguments, "Pointer value '{}' is not in the past", period.value),
+                    _ => bail!(InvalidArguments, "Pointer value {} is not in the past", period.value),
                 }
             }
             _ => bail!(InvalidArguments, "Pointer value cannot be NULL"),
