@@ -26,12 +26,9 @@ pub(super) fn register(registry: &mut Registry) {
 pub(crate) fn find(from: &Type, to: &Type) -> Option<Cast> {
     match (from, to) {
         (Type::Varchar(_), _) => Some(from_text(Form::find(to)?)),
-        (Type::Date | Type::Time(_) | Type::IntervalDaySecond | Type::IntervalYearMonth, Type::Varchar(_)) => {
-            Some(Cast::Kernel(to_text(from.clone(), to.clone())))
-        }
-        // Trino neither cuts nor refuses these when they are too long for the `varchar`.
-        (Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_), Type::Varchar(_)) => {
-            Some(Cast::Kernel(to_text(from.clone(), Type::VARCHAR)))
+        (_, Type::Varchar(_)) => {
+            let is_interval = matches!(from, Type::IntervalDaySecond | Type::IntervalYearMonth);
+            (is_interval || Form::find(from).is_some()).then(|| Cast::Kernel(to_text(from.clone(), to.clone())))
         }
         _ => convert(Form::find(from)?, Form::find(to)?),
     }

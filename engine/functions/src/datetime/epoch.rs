@@ -2,11 +2,11 @@
 
 use lakegate_types::ErrorCode::InvalidFunctionArgument;
 use lakegate_types::calendar::PICOS_PER_SECOND;
-use lakegate_types::{Result, Type, Zone};
+use lakegate_types::{Result, Type, Zone, error};
 
 use super::TIMESTAMP_TZ;
 use super::moment::{Form, Moment, SECOND};
-use super::zones::offset_zone;
+use super::zones::{exact_zone, offset_zone};
 use crate::Registry;
 use crate::decimal::{divide_rounded, power_of_ten};
 use crate::kernel::{Unscaled, rows};
@@ -28,7 +28,9 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(rows(move |seconds: f64| from_seconds(seconds, zone)))
     });
     registry.prepare("from_unixtime(double, varchar(x)) -> timestamp(3) with time zone", |call| {
-        let mut zones = call.compiled(1, Zone::parse);
+        let mut zones = call.compiled(1, |name| {
+            exact_zone(name).ok_or_else(|| error!(NotSupported, "Time zone not supported: {name}"))
+        });
         Ok(rows(move |seconds: f64, zone: &str| from_seconds(seconds, *zones.get(zone)?)))
     });
     registry.add(

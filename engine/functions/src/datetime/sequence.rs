@@ -34,6 +34,9 @@ fn sequence(form: Form, start: Moment, stop: Moment, unit: Unit, step: i64) -> R
     if form.layout == Layout::Date && unit == Unit::Millisecond && step % DAY != 0 {
         bail!(InvalidFunctionArgument, "sequence step must be a day interval if start and end values are dates");
     }
+    if unit == Unit::Millisecond && form.precision < 3 && step % 10_i64.pow(3 - u32::from(form.precision)) != 0 {
+        bail!(InvalidFunctionArgument, "sequence step must not be finer than the precision of its timestamps");
+    }
     // Trino leaves out of account whatever is finer than a microsecond.
     let micros = stop.total_micros() - start.total_micros();
     if step == 0 {

@@ -12,6 +12,10 @@ use super::{DAY_TO_SECOND, TIME_TZ, TIMESTAMP, TIMESTAMP_TZ};
 use crate::Registry;
 use crate::kernel::{Call, Kernel, Unscaled, rows, writing};
 
+/// The zone database has these, and Java does not.
+const UNKNOWN_TO_JAVA: [&str; 5] = ["EST", "MST", "HST", "ROC", "Factory"];
+const UTC_NAMES: [&str; 7] = ["Z", "UT", "UTC", "UCT", "Greenwich", "Universal", "Zulu"];
+
 pub(super) fn register(registry: &mut Registry) {
     for (name, ty) in [(format!("{AT_TIME_ZONE}|at_timezone"), TIMESTAMP_TZ), (AT_TIME_ZONE.into(), TIME_TZ)] {
         registry.prepare(format!("{name}({ty}, varchar(x)) -> {ty}"), at_named_zone);
@@ -55,7 +59,7 @@ fn at_named_zone(call: &Call) -> Result<Kernel> {
 }
 
 fn named_zone(name: &str) -> Result<Zone> {
-    Zone::parse(name).map_err(|_| error!(InvalidFunctionArgument, "'{name}' is not a valid time zone"))
+    exact_zone(name).ok_or_else(|| error!(InvalidFunctionArgument, "'{name}' is not a valid time zone"))
 }
 
 pub(super) fn offset_zone(minutes: i64) -> Result<Zone> {
@@ -82,8 +86,11 @@ pub(super) fn exact_zone(name: &str) -> Option<Zone> {
     }
     let zone = Zone::parse(name).ok()?;
     let is_exact = match zone.rules() {
-        Some(rules) => rules.iana_name() == Some(name),
-        None => name.split('/').all(|part| part.starts_with(char::is_uppercase)),
+        Some(rules) => rules.iana_name() == Some(name) && !UNKNOWN_TO_JAVA.contains(&name),
+        None => {
+            let short = name.strip_prefix("Etc/").unwrap_or(name);
+            UTC_NAMES.contains(&short) || short.starts_with("GMT")
+        }
     };
     is_exact.then_some(zone)
 }

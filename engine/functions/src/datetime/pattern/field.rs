@@ -38,6 +38,18 @@ pub(in crate::datetime) enum Field {
     Fraction,
 }
 
+impl Field {
+    /// Makes equals of the fields that are as coarse as each other, which take effect in the text's order.
+    pub(super) fn rank(self) -> Self {
+        match self {
+            Self::YearOfEra | Self::WeekYear => Self::Year,
+            Self::ClockHour => Self::Hour,
+            Self::ClockHourOfHalfDay => Self::HourOfHalfDay,
+            other => other,
+        }
+    }
+}
+
 /// A clock reading whose fields can be read and replaced.
 #[derive(Clone, Copy)]
 pub(super) struct Local {

@@ -90,7 +90,7 @@ fn read_name(scanner: &mut Scanner, field: Field) -> Option<i64> {
     })
 }
 
-/// Reads `Z`, or a sign and hours with optional minutes and seconds, as milliseconds east of UTC.
+/// Reads `Z`, or a sign and hours with optional minutes, seconds and their fraction, as milliseconds east of UTC.
 pub(in crate::datetime) fn read_offset(scanner: &mut Scanner) -> Option<i64> {
     if scanner.eat('Z') || scanner.eat('z') {
         return Some(0);
@@ -100,9 +100,12 @@ pub(in crate::datetime) fn read_offset(scanner: &mut Scanner) -> Option<i64> {
     let has_colons = scanner.0.starts_with(':');
     for length in [MINUTE, SECOND] {
         if !(if has_colons { scanner.eat(':') } else { scanner.0.starts_with(|next: char| next.is_ascii_digit()) }) {
-            break;
+            return Some(sign * offset);
         }
         offset += scanner.digits(2, 2).filter(|count| *count < 60)? * length;
+    }
+    if !has_colons || scanner.eat('.') || scanner.eat(',') {
+        offset += scanner.fraction(3).unwrap_or(0) / FRACTION_PER_MILLI;
     }
     Some(sign * offset)
 }

@@ -60,7 +60,7 @@ impl Reading {
         {
             self.set(Field::Year, DEFAULT_YEAR);
         }
-        self.fields.sort_by_key(|(field, _)| *field);
+        self.fields.sort_by_key(|(field, _)| field.rank());
         let replace = |local: Local, &(field, value): &(Field, i64)| match local.range(field) {
             range if range.contains(&value) => Ok(local.with(field, value)),
             range => Err(error!(
