@@ -62,12 +62,14 @@ impl Properties {
 
     /// Accepts settings that only tune Trino or its JVM. A pattern that ends in `*` stands for a prefix.
     pub fn ignore(&mut self, patterns: &[&str]) {
-        let matches = |name: &str| {
-            patterns
-                .iter()
-                .any(|pattern| pattern.strip_suffix('*').map_or(name == *pattern, |start| name.starts_with(start)))
-        };
-        self.ignored.extend(self.unread.extract_if(.., |name, _| matches(name)).map(|(name, _)| name));
+        self.ignored.extend(self.unread.extract_if(.., |name, _| Self::matches(patterns, name)).map(|(name, _)| name));
+    }
+
+    /// Whether [`Self::ignore`] would take the setting `name`.
+    pub fn matches(patterns: &[&str], name: &str) -> bool {
+        patterns
+            .iter()
+            .any(|pattern| pattern.strip_suffix('*').map_or(name == *pattern, |start| name.starts_with(start)))
     }
 
     /// Logs one line for each ignored setting of `file`, and fails if any other is unread.
