@@ -54,10 +54,11 @@ impl MySqlDialect {
             _ if description.text(TYPE_NAME) == "set" => None,
             name if name.is_empty() || AMBIGUOUS_CHARACTER_SETS.contains(&name) => None,
             "utf8mb4" => Some(Operands::plain(column)),
-            // Comparing with text that the column's character set lacks would be an error.
+            // Comparing with text that the column's character set lacks would be an error, and so would binding it as such.
             name => {
                 let (name, collation) = (self.quote(name), self.quote(description.text(COLLATION)));
-                Some(Operands::wrapping(column, "CONVERT(", format!(" USING {name}) COLLATE {collation}")))
+                let after = format!(" USING utf8mb4) USING {name}) COLLATE {collation}");
+                Some(Operands::wrapping(column, "CONVERT(CONVERT(", after))
             }
         };
         // A `char` sorts and matches as if padded.
