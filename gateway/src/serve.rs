@@ -1,6 +1,6 @@
 //! `lakegate serve`: starts the server, and stops it on a signal.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -67,7 +67,9 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
     config::add_catalogs(&config.catalogs, &engine.catalogs)?;
     let stop = stop_signal().map_err(cannot_start)?;
     tokio::spawn(protocol::serve(listener, engine.clone(), config.protocol));
-    println!(
+    // The server does not depend on anyone reading this.
+    _ = writeln!(
+        io::stdout(),
         "Lakegate {} is listening on {uri}\n\
          Catalogs: {}\n\n\
          \x20 Trino CLI  trino --server {uri}\n\
@@ -79,9 +81,9 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
         authority = uri.trim_start_matches("http://"),
     );
     stop.await;
-    let stopped =
-        |query: &_| lakegate_engine::Query::end(query, Err(error!(ServerShuttingDown, "The server is shutting down")));
-    if engine.queries.all().iter().filter(|query| stopped(query)).count() > 0 {
+    let stopping = error!(ServerShuttingDown, "The server is shutting down");
+    let stopped = engine.queries.all().iter().filter(|query| query.end(Err(stopping.clone()))).count();
+    if stopped > 0 {
         tokio::time::sleep(SHUTDOWN_GRACE).await;
     }
     Ok(())

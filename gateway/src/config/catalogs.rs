@@ -24,7 +24,7 @@ pub(crate) fn add_catalogs(files: &CatalogFiles, catalogs: &Catalogs) -> Result<
         }
         let origin = path.display().to_string();
         let mut connector_name = String::new();
-        let connector = read_settings(&path).and_then(|settings| {
+        let connector = read_settings(&path, &[]).and_then(|settings| {
             let mut properties = Properties::new(settings);
             connector_name = properties.require("connector.name").map_err(|cause| in_file(&origin, &cause))?;
             connectors::create(&name, &connector_name, properties, &origin)

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use java_properties::PropertiesIter;
+use lakegate_connector::Properties;
 use lakegate_types::{Error, Result, error};
 
 const VARIABLE_START: &str = "${env:";
@@ -14,8 +15,9 @@ pub(crate) fn in_file(file: impl Display, cause: &dyn Display) -> Error {
     error!(ConfigurationInvalid, "{file}: {cause}")
 }
 
-/// The file's settings in order, trimmed, and with each `${ENV:NAME}` replaced.
-pub(super) fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
+/// The file's settings in order, trimmed, and with each `${ENV:NAME}` replaced. The variables of `ignored`
+/// settings need not be set, as Trino's container image names some that only it defines.
+pub(super) fn read_settings(path: &Path, ignored: &[&str]) -> Result<Vec<(String, String)>> {
     let failed = |cause: &dyn Display| in_file(path.display(), cause);
     let text = fs::read_to_string(path).map_err(|cause| failed(&cause))?;
     let mut settings = Vec::new();
@@ -25,6 +27,7 @@ pub(super) fn read_settings(path: &Path) -> Result<Vec<(String, String)>> {
         .map_err(|cause| failed(&format!("line {} has a malformed escape", cause.line_number().unwrap_or(1))))?;
     let expand = |(name, value): (String, String)| match with_variables(value.trim()) {
         Ok(value) => Ok((name, value)),
+        Err(_) if Properties::matches(ignored, &name) => Ok((name, value)),
         Err(problem) => Err(failed(&format!("Property '{name}' {problem}"))),
     };
     settings.into_iter().map(expand).collect()

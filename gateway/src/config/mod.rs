@@ -53,7 +53,7 @@ impl Config {
         let (mut settings, mut files) = (Vec::new(), Vec::new());
         for path in ["node.properties", "config.properties"].map(|name| etc.join(name)) {
             if path.symlink_metadata().is_ok() {
-                settings.extend(file::read_settings(&path)?);
+                settings.extend(file::read_settings(&path, trino_only::IGNORED_SETTINGS)?);
                 files.push(path.display().to_string());
             }
         }

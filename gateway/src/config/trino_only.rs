@@ -8,7 +8,7 @@ use lakegate_types::{Result, bail};
 
 use super::file::read_settings;
 
-const IGNORED_SETTINGS: &[&str] = &[
+pub(super) const IGNORED_SETTINGS: &[&str] = &[
     // The cluster.
     "discovery*",
     "exchange*",
@@ -142,5 +142,5 @@ pub(super) fn account_for_files(etc: &Path) -> Result<()> {
 
 fn allows_everything(path: &Path) -> bool {
     let is_permissive = |(name, value): &(String, String)| name == "access-control.name" && value == "allow-all";
-    read_settings(path).is_ok_and(|settings| matches!(settings.as_slice(), [only] if is_permissive(only)))
+    read_settings(path, &[]).is_ok_and(|settings| matches!(settings.as_slice(), [only] if is_permissive(only)))
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use lakegate_connector::Table;
-use lakegate_plan::{ColumnId, Expr, FunctionKind, Functions, Op, TableName, names};
+use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, TableName, names};
 use lakegate_syntax::ast::{Ident, LikePattern, ObjectKind, QualifiedName, Show};
-use lakegate_types::{Result, Type, Value, bail};
+use lakegate_types::{Result, Type, Value, bail, text};
 
 use super::Run;
 use crate::properties::{PROPERTIES, TIME_ZONE};
@@ -131,7 +131,12 @@ impl Run<'_> {
             row.extend([None, known.distinct, known.null_fraction, None].map(number));
             let bounds = known.bounds.filter(|_| column.ty.is_numeric() || column.ty == Type::Date);
             for bound in bounds.into_iter().flat_map(<[Value; 2]>::from) {
-                row.push(self.functions.evaluate(&Expr::literal(bound, column.ty.clone()).cast(&Type::VARCHAR))?);
+                let mut shown = String::new();
+                _ = match bound.as_i128() {
+                    Some(stored) => text::write_integer_form(&mut shown, &column.ty, stored),
+                    None => text::write_literal(&mut shown, &column.ty, &bound),
+                };
+                row.push(Value::text(shown));
             }
             rows.push(row);
         }
