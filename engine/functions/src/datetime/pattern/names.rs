@@ -86,6 +86,23 @@ const ZONES: &[(&str, i32, &str)] = &[
     ("NZDT", 780, "New Zealand Daylight Time"),
 ];
 
+/// Cities whose zone has one of those abbreviations, but a name of its own in Java.
+const NAMED_OTHERWISE: [&str; 13] = [
+    "Adak",
+    "Aleutian",
+    "Atka",
+    "BajaSur",
+    "Dawson",
+    "Famagusta",
+    "Hermosillo",
+    "Kirov",
+    "Mazatlan",
+    "Taipei",
+    "Volgograd",
+    "Whitehorse",
+    "Yukon",
+];
+
 /// Days in January and July 2025. Java names a zone by its present rules, whatever the instant.
 const PRESENT_DAYS: [i64; 2] = [20_103, 20_284];
 
@@ -95,6 +112,9 @@ pub(super) fn of_zone(instant: Moment, long: bool) -> Option<&'static str> {
         return Some(if long { "Coordinated Universal Time" } else { "UTC" });
     }
     let rules = instant.zone.rules()?;
+    if NAMED_OTHERWISE.contains(&rules.iana_name()?.rsplit('/').next()?) {
+        return None;
+    }
     let entry_at = |millis: i64| {
         let info = rules.to_offset_info(Timestamp::from_millisecond(millis).ok()?);
         ZONES
