@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array};
-use lakegate_plan::{ColumnId, Comparison, Environment, Expr, Op, names};
-use lakegate_types::arrow_form::value_at;
+use lakegate_plan::{ColumnId, ColumnIds, Comparison, Environment, Expr, Op, names};
+use lakegate_types::arrow_form::{list_array, to_array, value_at};
 use lakegate_types::{Dialect, ErrorCode, Type, Value, Zone};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
+use super::node::Kind;
 use crate::Evaluator;
+use crate::kernel::{arrays, flatten};
 
 const COLUMNS: usize = 3;
 
@@ -156,4 +158,55 @@ fn in_takes_a_long_list() {
     let expr = Expr::new(Op::In, [column(0)].into_iter().chain(list).collect(), Type::Boolean);
     let rows = [&[Some(199_998); COLUMNS], &[Some(3); COLUMNS], &[None; COLUMNS]];
     assert_eq!(numbers(&evaluator(&expr).evaluate(&columns(&rows), 3).unwrap()), [Some(1), None, None]);
+}
+
+fn list(items: impl IntoIterator<Item = Value>) -> Value {
+    Value::List(items.into_iter().collect())
+}
+
+fn typed_column(position: usize, ty: &Type) -> Expr {
+    Expr::new(Op::Column(ColumnId::at(position)), Vec::new(), ty.clone())
+}
+
+fn values(evaluator: &Evaluator, ty: &Type, columns: &[&[Value]]) -> Vec<Value> {
+    let arrays: Vec<_> = columns.iter().map(|column| to_array(ty, *column).unwrap()).collect();
+    let result = evaluator.evaluate(&arrays, columns[0].len()).unwrap();
+    (0..result.len()).map(|row| value_at(&result, row).unwrap()).collect()
+}
+
+#[test]
+fn a_lambda_reads_its_own_row_and_fails_only_that_row() {
+    let ty = Type::array(Type::Bigint);
+    let index = ColumnIds::default().column("index", Type::Bigint);
+    let body = Expr::call(names::SUBSCRIPT, vec![typed_column(1, &ty), index.expr()], Type::Bigint);
+    let lambda = Expr::new(Op::Lambda(vec![index]), vec![body], Type::Bigint);
+    let call = Expr::new(Op::Row, vec![typed_column(0, &ty), lambda], ty.clone());
+    let mut evaluator = evaluator(&Expr::new(Op::Try, vec![call], ty.clone()));
+    evaluator.0.args[0].kind = Kind::Call(arrays(|input| {
+        let (offsets, elements, owners) = flatten(input.arg(0)?, input.rows)?;
+        list_array(offsets, input.apply(1, &[elements], &owners)?, input.arg(0)?.nulls(input.rows))
+    }));
+    let array = |items: &[i64]| list(items.iter().copied().map(Value::Int));
+    let indices = [array(&[2, 1]), Value::Null, array(&[1, 5]), array(&[1]), array(&[1, 1])];
+    let captured = [array(&[7, 8]), array(&[1]), array(&[1]), Value::Null, array(&[9])];
+    let expected = [array(&[8, 7]), Value::Null, Value::Null, list([Value::Null]), array(&[9, 9])];
+    assert_eq!(values(&evaluator, &ty, &[&indices, &captured]), expected);
+}
+
+#[test]
+fn maps_compare_in_any_order_and_keep_their_keys_distinct() {
+    let ty = Type::map(Type::Double, Type::Bigint);
+    let entry = |&(key, value): &(f64, Option<i64>)| list([Value::Float(key), value.map_or(Value::Null, Value::Int)]);
+    let map = |entries: &[(f64, Option<i64>)]| list(entries.iter().map(entry));
+    let left = [map(&[(0.0, Some(1)), (2.0, Some(3))]), map(&[(1.1, None), (1.2, Some(4))]), map(&[(1.0, None)])];
+    let right = [map(&[(2.0, Some(3)), (-0.0, Some(1))]), map(&[(1.2, Some(4)), (1.1, None)]), map(&[(2.0, None)])];
+    let answer = |expr: Expr| values(&evaluator(&expr), &ty, &[&left, &right]);
+    let compare = |comparison| answer(typed_column(0, &ty).compare(comparison, typed_column(1, &ty)));
+    assert_eq!(compare(Comparison::Equal), [Value::Boolean(true), Value::Null, Value::Boolean(false)]);
+    assert_eq!(compare(Comparison::Identical), [true, true, false].map(Value::Boolean));
+
+    let whole_keys = Expr::new(Op::TryCast, vec![typed_column(0, &ty)], Type::map(Type::Bigint, Type::Bigint));
+    assert_eq!(answer(whole_keys.clone().null_test()), [false, true, false].map(Value::Boolean));
+    let lookup = Expr::call(names::SUBSCRIPT, vec![whole_keys, Expr::bigint(2)], Type::Bigint);
+    assert_eq!(answer(Expr::new(Op::Try, vec![lookup], Type::Bigint)), [Value::Int(3), Value::Null, Value::Null]);
 }
