@@ -5,20 +5,17 @@ use std::sync::Arc;
 use arrow::array::{AsArray, BinaryViewArray, Int64Array};
 use arrow::datatypes::Int64Type;
 
-use super::hash::hashes;
+use super::hash::{PRIME_1, hashes};
 use super::totals::Sum;
 use crate::mechanism::{convert_inputs, convert_result, fold};
 use crate::registry::Declarations;
-
-/// The first of xxHash's primes.
-const MULTIPLIER: u64 = 0x9E37_79B1_85EB_CA87;
 
 pub(super) fn declare(all: &mut Declarations) {
     all.aggregate("checksum(T: comparable) -> varbinary", |call| {
         let ty = call.inputs[0].clone();
         let wrapping_sum = fold::<Sum<i64, i128>, _>(|sum| Ok(Some(sum as i64)));
         let of_terms = convert_inputs(wrapping_sum, move |inputs| {
-            let term = |(row, hash)| MULTIPLIER.wrapping_mul(if inputs[0].is_null(row) { 1 } else { hash }) as i64;
+            let term = |(row, hash)| PRIME_1.wrapping_mul(if inputs[0].is_null(row) { 1 } else { hash }) as i64;
             Ok(vec![Arc::new(Int64Array::from_iter_values(hashes(&inputs[0], &ty)?.into_iter().enumerate().map(term)))])
         });
         Ok(convert_result(of_terms, |sums| {

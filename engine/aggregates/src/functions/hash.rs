@@ -8,10 +8,21 @@ use lakegate_types::calendar::{PICOS_PER_MICRO, PICOS_PER_MILLI};
 use lakegate_types::{Result, Type, Zoned};
 use twox_hash::XxHash64;
 
+/// xxHash's first two primes.
+pub(super) const PRIME_1: u64 = 0x9E37_79B1_85EB_CA87;
+const PRIME_2: u64 = 0xC2B2_AE3D_27D4_EB4F;
+
 const PICOS_PER_NANO: i128 = 1_000;
 
 /// The hash of a NULL is 0.
 pub(super) fn hashes(column: &ArrayRef, ty: &Type) -> Result<Vec<u64>> {
+    hashes_within(column, ty, false)
+}
+
+fn hashes_within(column: &ArrayRef, ty: &Type, in_row: bool) -> Result<Vec<u64>> {
+    let hashes = |column: &ArrayRef, ty: &Type| hashes_within(column, ty, in_row);
+    // Inside a row, Trino uses a cheaper hash for numbers of one word.
+    let of_number = |word| if in_row && *ty != Type::Boolean { mix(word) } else { of_word(word) };
     let mut hashes: Vec<u64> = match (ty, column.data_type()) {
         (Type::Array(element), _) => fold_lists(column, |elements| hashes(elements, element), append)?,
         (Type::Map(key, value), _) => {
@@ -25,7 +36,9 @@ pub(super) fn hashes(column: &ArrayRef, ty: &Type) -> Result<Vec<u64>> {
         (Type::Row(fields), _) => {
             let mut rows = vec![1; column.len()];
             for (values, field) in column.as_struct().columns().iter().zip(fields.iter()) {
-                rows.iter_mut().zip(hashes(values, &field.ty)?).for_each(|(row, hash)| *row = append(*row, hash));
+                rows.iter_mut()
+                    .zip(hashes_within(values, &field.ty, true)?)
+                    .for_each(|(row, hash)| *row = append(*row, hash));
             }
             rows
         }
@@ -37,18 +50,27 @@ pub(super) fn hashes(column: &ArrayRef, ty: &Type) -> Result<Vec<u64>> {
         (_, DataType::BinaryView) => column.as_binary_view().bytes_iter().map(of_bytes).collect(),
         (_, DataType::Float64) => {
             let doubles = key(column, ty)?;
-            doubles.as_primitive::<Float64Type>().values().iter().map(|value| of_word(value.to_bits() as i64)).collect()
+            doubles
+                .as_primitive::<Float64Type>()
+                .values()
+                .iter()
+                .map(|value| of_number(value.to_bits() as i64))
+                .collect()
         }
         (_, DataType::Float32) => {
             let bits = |value: &f32| i64::from(value.to_bits() as i32);
-            key(column, ty)?.as_primitive::<Float32Type>().values().iter().map(bits).map(of_word).collect()
+            key(column, ty)?.as_primitive::<Float32Type>().values().iter().map(bits).map(of_number).collect()
         }
         (_, DataType::Decimal128(..)) => {
-            column.as_primitive::<Decimal128Type>().values().iter().map(|value| of_wide(*value, ty)).collect()
+            column.as_primitive::<Decimal128Type>().values().iter().map(|value| of_wide(*value, ty, in_row)).collect()
         }
-        _ => {
-            cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().values().iter().copied().map(of_word).collect()
-        }
+        _ => cast(column, &DataType::Int64)?
+            .as_primitive::<Int64Type>()
+            .values()
+            .iter()
+            .copied()
+            .map(of_number)
+            .collect(),
     };
     if let Some(nulls) = column.nulls() {
         (!nulls.inner()).set_indices().for_each(|row| hashes[row] = 0);
@@ -80,16 +102,22 @@ fn of_word(word: i64) -> u64 {
     XxHash64::oneshot(0, &word.to_le_bytes())
 }
 
+/// One round of xxHash.
+fn mix(word: i64) -> u64 {
+    (word as u64).wrapping_mul(PRIME_2).rotate_left(31).wrapping_mul(PRIME_1)
+}
+
 /// Trino holds each of these types in one or two words, and hashes those.
-fn of_wide(value: i128, ty: &Type) -> u64 {
+fn of_wide(value: i128, ty: &Type, in_row: bool) -> u64 {
+    let of_short = if in_row { mix } else { of_word };
     let split = |whole: i128, unit| of_word(whole.div_euclid(unit) as i64) ^ of_word(whole.rem_euclid(unit) as i64);
     let instant = Zoned::unpack(value).utc_picos;
     match ty {
         Type::Timestamp(_) => split(value, PICOS_PER_MICRO.into()),
-        Type::TimestampTz(..=3) => of_word(instant.div_euclid(PICOS_PER_MILLI.into()) as i64),
+        Type::TimestampTz(..=3) => of_short(instant.div_euclid(PICOS_PER_MILLI.into()) as i64),
         Type::TimestampTz(_) => split(instant, PICOS_PER_MILLI.into()),
-        Type::TimeTz(..=9) => of_word((instant / PICOS_PER_NANO) as i64),
-        Type::TimeTz(_) => of_word(instant as i64),
+        Type::TimeTz(..=9) => of_short((instant / PICOS_PER_NANO) as i64),
+        Type::TimeTz(_) => of_short(instant as i64),
         _ => split(value, 1 << 64),
     }
 }
