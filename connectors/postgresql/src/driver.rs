@@ -13,7 +13,7 @@ use futures::stream::BoxStream;
 use lakegate_connector::Properties;
 use lakegate_relational::{BatchBuilder, Driver, Endpoint, Query, Rounding, Session};
 use lakegate_types::{Error, Result, error};
-use tokio_postgres::config::{ChannelBinding, TargetSessionAttrs};
+use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
@@ -64,11 +64,8 @@ impl PostgreSqlDriver {
     pub(crate) fn new(endpoint: &Endpoint, parameters: &mut Properties, rounding: Rounding) -> Result<Self> {
         parameters.ignore(IGNORED);
         let (ssl_mode, tls) = tls::take(parameters)?;
-        let bindings = [
-            ("disable", ChannelBinding::Disable),
-            ("prefer", ChannelBinding::Prefer),
-            ("require", ChannelBinding::Require),
-        ];
+        // tokio-postgres-rustls 0.13 cannot bind a channel, so `require` is refused.
+        parameters.take_choice("channelBinding", &[("disable", ()), ("prefer", ())])?;
         let servers = [
             ("any", TargetSessionAttrs::Any),
             ("preferPrimary", TargetSessionAttrs::Any),
@@ -83,7 +80,6 @@ impl PostgreSqlDriver {
             .user(&endpoint.user)
             .dbname(endpoint.database.as_ref().unwrap_or(&endpoint.user))
             .ssl_mode(ssl_mode)
-            .channel_binding(parameters.take_choice("channelBinding", &bindings)?.unwrap_or(ChannelBinding::Prefer))
             .target_session_attrs(
                 parameters.take_choice("targetServerType", &servers)?.unwrap_or(TargetSessionAttrs::Any),
             )
