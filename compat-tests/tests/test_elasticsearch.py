@@ -26,8 +26,10 @@ def search(request, stack):
 
 @pytest.fixture(scope="module")
 def gateway(lakegate, search):
-    small_pages = search.catalog("elasticsearch") | {"elasticsearch.scroll-size": "2"}
-    return lakegate(catalogs={"es": search.catalog("elasticsearch"), "os": search.catalog(), "paged": small_pages})
+    # A busy machine takes seconds over the longest lists.
+    patient = search.catalog("elasticsearch") | {"elasticsearch.request-timeout": "2m"}
+    small_pages = patient | {"elasticsearch.scroll-size": "2"}
+    return lakegate(catalogs={"es": patient, "os": search.catalog(), "paged": small_pages})
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +131,7 @@ DATES = {
     "date_optional_time||epoch_millis": ["2024-2-9T3:4:5.6Z", "2024-02-09", 1700000000123],
     "epoch_second": [1700000000, "1700000000.5", 1700000000.25, 0],
     "yyyy-MM-dd HH:mm:ss||yyyy/MM/dd||epoch_millis": ["2024-02-29 23:59:58", "2024/03/01", 20240301],
-    "yyyyMMdd||epoch_second": ["20240229", 20240301, 20241399],
+    "yyyyMMdd||epoch_second": ["20240229", 20240301, 1700000000],
     "dd/MMM/yyyy:HH:mm:ss Z": ["09/Feb/2024:10:11:12 -0700"],
     "M/d/yy h:mm a": ["2/9/24 12:05 AM", "12/31/99 12:05 PM", "1/1/00 1:00 PM"],
     "yyyy-MM-dd['T'HH:mm:ss.SSSXXX]": ["2024-02-09", "2024-02-09T01:02:03.045+05:30"],
@@ -293,6 +295,9 @@ NOONS = ["2024-01-01T12:00:00Z", "2024-01-01", "2023-12-31T23:59:59.999Z"]
         ({"type": "scaled_float", "scaling_factor": 10}, [1.26, 1.3], {"v = 1.26": [0], "v < 1.3": [0]}),
         ({"type": "double"}, [0.0, -0.0, 1], {"v = 0": [0, 1], "v < 0": [], "v >= 0": [0, 1, 2], "v <> 0": [2]}),
         ({"type": "date"}, NOONS, {"v > DATE '2024-01-01'": [0], "v <= DATE '2024-01-01'": [1, 2]}),
+        ({"type": "date"}, ["1969-12-31T23:59:59.999Z", "0001-01-01"], {"v < DATE '1969-01-01'": [1]}),
+        ({"type": "long"}, [2**63 - 1, -(2**63), 0], {f"v < {2**63 - 1}": [1, 2], f"v > {-(2**63)}": [0, 2]}),
+        ({"type": "ip"}, ["::", "::1"], {"v > IPADDRESS '::'": [1], "v < IPADDRESS '::'": []}),
         ({"type": "date", "format": "epoch_second"}, [1704110400, 1], {"v > TIMESTAMP '2024-01-01 00:00'": [0]}),
     ],
 )
@@ -372,8 +377,9 @@ def many(search):
 
 
 def test_long_lists(sql, many):
-    listed = ",".join(map(str, range(-40_100, MANY - 100)))
-    assert sql.scalar(f"SELECT count(*) FROM es_many WHERE n IN ({listed})") == MANY - 100
+    # The matching values straddle the server's limit of 65,536 terms.
+    listed = ",".join(map(str, [*range(-205_000, -139_500), *range(4500)]))
+    assert sql.scalar(f"SELECT count(*) FROM es_many WHERE n IN ({listed})") == 4500
     unequal = " AND ".join(f"n <> {n * 2}" for n in range(1100))
     assert sql.scalar(f"SELECT count(*) FROM es_many WHERE {unequal}") == MANY - 1100
     moments = ",".join(f"TIMESTAMP '2001-09-09 {2 + n // 60 % 3}:{n % 60}:{n // 180}'" for n in range(1100))

@@ -3,6 +3,7 @@
 use std::net::Ipv6Addr;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
+use jiff::Timestamp;
 use lakegate_connector::{Domain, Range};
 use lakegate_types::Value;
 use serde_json::{Map, Value as Json, json};
@@ -151,6 +152,8 @@ impl Target<'_> {
         let mut bounds = Map::new();
         for (bound, included, excluded) in [(&range.low, "gte", "gt"), (&range.high, "lte", "lt")] {
             let (operator, value) = match bound {
+                // OpenSearch 3.5 finds nothing `lt` the greatest `unsigned_long`.
+                Excluded(Value::Wide(number)) if excluded == "lt" => (included, &Value::Wide(number - 1)),
                 Included(value) => (included, value),
                 Excluded(value) => (excluded, value),
                 Unbounded => continue,
@@ -183,14 +186,26 @@ impl Target<'_> {
         if start.max(limits.start) >= end.min(limits.end) {
             return Some(Clause::any(Vec::new()));
         }
-        let millis =
-            |at: i128| if nanos { format!("{}.{:06}", at / 1_000_000, at % 1_000_000) } else { at.to_string() };
-        let bounds =
-            [(start > limits.start).then(|| ("gte", millis(start))), (end < limits.end).then(|| ("lt", millis(end)))];
-        if bounds == [None, None] {
+        let mut bounds = Map::new();
+        let mut format = "epoch_millis";
+        for (operator, at) in [("gte", start), ("lt", end)] {
+            let text = match at {
+                _ if at <= limits.start || at >= limits.end => continue,
+                _ if nanos => format!("{}.{:06}", at / 1_000_000, at % 1_000_000),
+                0.. => at.to_string(),
+                // Elasticsearch 7 takes no negative `epoch_millis`.
+                _ => {
+                    format = "epoch_millis||strict_date_optional_time";
+                    Timestamp::from_millisecond(at.try_into().ok()?).ok()?.to_string()
+                }
+            };
+            bounds.insert(operator.into(), text.into());
+        }
+        if bounds.is_empty() {
             return Some(self.exists());
         }
-        Some(self.leaf("range", bounds.into_iter().flatten().chain([("format", "epoch_millis".into())]).collect()))
+        bounds.insert("format".into(), format.into());
+        Some(self.leaf("range", bounds.into()))
     }
 }
 
