@@ -9,10 +9,11 @@ from pathlib import Path
 from harness.bench import engines, report
 from harness.bench.measure import measure, problems
 from harness.bench.suite import warehouse
+from harness.bench.tpcds import TPCDS
 from harness.bench.tpch import TPCH
 from harness.lakegate import binary
 
-SUITES = {suite.name: suite for suite in (TPCH,)}
+SUITES = {suite.name: suite for suite in (TPCH, TPCDS)}
 ENGINES = ("lakegate", "trino", "duckdb")
 
 

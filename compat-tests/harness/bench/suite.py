@@ -1,5 +1,6 @@
 """A benchmark suite, and its data as Iceberg tables on local files."""
 
+import math
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import pyarrow.parquet
 from pyiceberg.catalog.sql import SqlCatalog
 
 from harness.cache import cached
-from harness.process import free_port
+from harness.process import free_port, run
 from harness.services import Stack, Trino
 
 CATALOG = "iceberg"
@@ -22,10 +23,14 @@ DATA_VERSION = 1
 @dataclass(frozen=True)
 class Suite:
     name: str
-    generate: Callable[[Path, float], None]
-    """Writes the data for a scale factor, as `TABLE/*.parquet` in a folder. Each file must fit in memory."""
+    """The data set's name in `tpcgen-cli`."""
     queries: Callable[[float], dict[str, str]]
     """The queries for a scale factor, by name, in SQL that both Trino and DuckDB accept."""
+
+    def generate(self, folder: Path, scale: float) -> None:
+        """Writes the data as `TABLE/*.parquet`, in parts that each fit in memory."""
+        options = [f"--scale-factor={scale}", f"--parts={math.ceil(scale)}", f"--output-dir={folder}"]
+        run([Path(sys.executable).with_name("tpcgen-cli"), self.name, "parquet", *options])
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
-"""TPC-H, with data from tpchgen and the query texts that Trino's `tpch` library ships (both Apache-2.0).
+"""TPC-H, with data from tpcgen and the query texts that Trino's `tpch` library ships (both Apache-2.0).
 
 TPC-H is a trademark of the Transaction Processing Performance Council. These are not audited results.
 """
 
-import math
 import re
-import sys
 import zipfile
 from pathlib import Path
 
 from harness import java
 from harness.bench.suite import Suite
-from harness.process import run
 
 LIBRARY_VERSION = "1.4"
 NAMES = [f"q{number}" for number in range(1, 23)]
@@ -19,11 +16,6 @@ NAMES = [f"q{number}" for number in range(1, 23)]
 
 def install() -> Path:
     return java.artifacts("tpch-queries", f"io.trino.tpch:tpch:{LIBRARY_VERSION}") / f"tpch-{LIBRARY_VERSION}.jar"
-
-
-def _generate(folder: Path, scale: float) -> None:
-    generator = Path(sys.executable).with_name("tpchgen-cli")
-    run([generator, "parquet", f"--scale-factor={scale}", f"--parts={math.ceil(scale)}", f"--output-dir={folder}"])
 
 
 def _queries(scale: float) -> dict[str, str]:
@@ -36,4 +28,4 @@ def _queries(scale: float) -> dict[str, str]:
     return {name: sql.strip().removesuffix(";") for name, sql in queries.items()}
 
 
-TPCH = Suite("tpch", _generate, _queries)
+TPCH = Suite("tpch", _queries)
