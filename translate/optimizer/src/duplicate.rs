@@ -26,7 +26,8 @@ impl Optimizer<'_> {
             }
         } else if !matches!(plan, Plan::Shared { .. }) {
             let columns = plan.columns().into_iter().zip(0..).collect();
-            *plan = Plan::Shared { source: Arc::new(self.optimize(plan.take())?), columns };
+            let source = Arc::new(self.optimize(plan.take())?);
+            *plan = Plan::Shared { estimated_rows: self.estimate_rows(&source)?, source, columns };
         }
         self.copy(plan)
     }

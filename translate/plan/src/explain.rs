@@ -1,6 +1,8 @@
 //! Plans and expressions as text, for `EXPLAIN`.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use lakegate_types::text::write_literal;
@@ -11,20 +13,15 @@ use crate::{
 
 /// The plan as an indented tree. `describe_scan` gives the lines that say what each source is asked.
 pub fn plan_text(plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>) -> String {
-    let mut printer = Printer::default();
-    let mut uses = HashMap::new();
-    plan.visit(&mut |node| {
-        for column in node.defined() {
-            printer.names.entry(column.id).or_insert_with(|| {
-                match uses.entry(&*column.name).and_modify(|n| *n += 1).or_insert(1) {
-                    1 => column.name.to_string(),
-                    count => format!("{}_{count}", column.name),
-                }
-            });
-        }
-    });
-    let mut text = String::new();
+    let (mut printer, mut text) = (Printer::default(), String::new());
+    printer.name_columns(plan);
     printer.tree(plan, describe_scan, ("", ""), &mut text);
+    for number in 1.. {
+        let Some(shared) = printer.shared.get_mut().get(number - 1).cloned() else { break };
+        text += &format!("\nShared plan {number}\n");
+        printer.name_columns(&shared);
+        printer.tree(&shared, describe_scan, ("", ""), &mut text);
+    }
     text
 }
 
@@ -36,12 +33,32 @@ pub fn filter_text(filter: &Expr, table: &TableInfo) -> String {
 #[derive(Default)]
 struct Printer {
     names: HashMap<ColumnId, String>,
+    /// The shared plans met so far, which are printed once each, at the end.
+    shared: RefCell<Vec<Arc<Plan>>>,
 }
 
 impl Printer {
+    /// Numbers the columns that would otherwise have the same name.
+    fn name_columns(&mut self, plan: &Plan) {
+        let mut uses = HashMap::new();
+        plan.visit(&mut |node| {
+            for column in node.defined() {
+                self.names.entry(column.id).or_insert_with(|| {
+                    match uses.entry(&*column.name).and_modify(|count| *count += 1).or_insert(1) {
+                        1 => column.name.to_string(),
+                        count => format!("{}_{count}", column.name),
+                    }
+                });
+            }
+        });
+    }
+
     fn for_table(table: &TableInfo) -> Self {
         let names = table.columns.iter().enumerate();
-        Self { names: names.map(|(position, column)| (ColumnId::at(position), column.name.clone())).collect() }
+        Self {
+            names: names.map(|(position, column)| (ColumnId::at(position), column.name.clone())).collect(),
+            ..Self::default()
+        }
     }
 
     fn tree(&self, plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>, indent: (&str, &str), text: &mut String) {
@@ -70,7 +87,11 @@ impl Printer {
                 (format!("TableScan[{}]", scan.table.name), details)
             }
             Plan::Shared { source, .. } => {
-                (format!("Shared[{}]", defined()), plan_text(source, describe_scan).lines().map(String::from).collect())
+                let mut shared = self.shared.borrow_mut();
+                let known = shared.iter().position(|known| Arc::ptr_eq(known, source));
+                let number = known.unwrap_or(shared.len()) + 1;
+                shared.extend(known.is_none().then(|| source.clone()));
+                alone(format!("Shared[plan {number}, columns = [{}]]", defined()))
             }
             Plan::Values { rows, .. } => alone(format!("Values[columns = [{}], rows = {}]", defined(), rows.len())),
             Plan::Filter { predicate, .. } => alone(format!("Filter[{}]", self.expr(predicate))),

@@ -19,8 +19,8 @@ pub use metadata::{
     ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion,
 };
 pub use plan::{
-    AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter, SetOperator, SortKey,
-    UnnestInput, WindowCall,
+    AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter,
+    SetOperator, SortKey, UnnestInput, WindowCall,
 };
 
 /// Runs `recurse` with room on the stack. Wrap each level of a recursion whose depth the user's text decides.

@@ -16,6 +16,7 @@ pub enum Plan {
     /// Reads an optimized plan that runs once, however many of these point to it. Each column has its position there.
     Shared {
         source: Arc<Plan>,
+        estimated_rows: u64,
         columns: Vec<(Column, usize)>,
     },
     /// Each cell has its column's type. A cell may read enclosing queries' columns, and hold subqueries.

@@ -67,7 +67,7 @@ impl<'a> Lowering<'a> {
         plan.exprs().into_iter().for_each(|expr| expr.add_columns(&mut read));
         match plan {
             Plan::Scan(scan) => self.scan(scan),
-            Plan::Shared { source, columns } => self.shared(source, columns),
+            Plan::Shared { source, columns, .. } => self.shared(source, columns),
             Plan::Values { columns, rows } => {
                 let values = Values { types: plan.types(), rows: rows.clone(), environment: self.environment.clone() };
                 Ok(Relation::new(values, Vec::new(), columns.iter().map(Slot::from).collect(), 1))

@@ -10,8 +10,8 @@ use lakegate_types::Result;
 use crate::Optimizer;
 use crate::properties::{fails_on_some_rows, is_empty, is_trivial};
 
-/// Filters are not pushed through definitions past this size, since each level could double them.
-const MOST_INLINED_NODES: usize = 200;
+/// A filter does not grow past this [`size`] by taking in definitions, since each level could double it.
+const LARGEST_INLINED_FILTER: usize = 40;
 
 impl Optimizer<'_> {
     pub(crate) fn push_filters(&mut self, plan: Plan) -> Result<Plan> {
@@ -113,33 +113,35 @@ impl Optimizer<'_> {
         if filters.is_empty() {
             return Ok((Vec::new(), filters));
         }
-        let is_inlinable = |expr: &Expr| {
-            let mut nodes = 0;
-            let is_large = expr.any(&mut |_| {
-                nodes += 1;
-                nodes > MOST_INLINED_NODES
-            });
-            !is_large && self.is_deterministic(expr)
-        };
-        let definitions = definitions.iter().filter(|(_, expr)| is_inlinable(expr));
-        let definitions: HashMap<_, _> = definitions.map(|(column, expr)| (column.id, expr)).collect();
+        let definitions = definitions.iter().filter(|(_, expr)| self.is_deterministic(expr));
+        let definitions: HashMap<_, _> = definitions.map(|(column, expr)| (column.id, (expr, size(expr)))).collect();
         let (mut moved, kept) = self.split(filters, |filter| {
-            let (mut is_defined, mut computed_reads) = (true, 0);
-            filter.columns().iter().for_each(|id| is_defined &= definitions.contains_key(id));
+            let (mut inlined, mut has_try) = (0, false);
             filter.any(&mut |expr| {
-                let definition = expr.as_column().and_then(|id| definitions.get(&id));
-                computed_reads += usize::from(definition.is_some_and(|definition| !is_trivial(definition)));
+                inlined += expr.as_column().and_then(|id| definitions.get(&id)).map_or(0, |(_, size)| *size);
+                has_try |= expr.op == Op::Try;
                 false
             });
             // Inside TRY, a definition's error would be caught.
-            is_defined && computed_reads <= 8 && (computed_reads == 0 || !filter.any(&mut |expr| expr.op == Op::Try))
+            filter.columns().iter().all(|id| definitions.contains_key(id))
+                && (inlined == 0 || (!has_try && inlined + size(filter) <= LARGEST_INLINED_FILTER))
         });
         for filter in &mut moved {
-            filter.substitute(&|id| definitions.get(&id).copied().cloned());
+            filter.substitute(&|id| definitions.get(&id).map(|(expr, _)| (*expr).clone()));
             self.simplify(filter)?;
         }
         Ok((moved, kept))
     }
+}
+
+/// The number of operations.
+fn size(expr: &Expr) -> usize {
+    let mut size = 0;
+    expr.any(&mut |expr| {
+        size += usize::from(!is_trivial(expr));
+        false
+    });
+    size
 }
 
 fn absorb(mut scan: Scan, filters: Vec<Expr>) -> Scan {

@@ -93,7 +93,7 @@ impl Optimizer<'_> {
         let mut input = inputs.pop().unwrap_or_default();
         match plan {
             Plan::Scan(scan) => return self.estimate_scan(scan),
-            Plan::Shared { source, .. } => return Ok(Estimate::of_rows(self.estimate_tree(source)?.rows)),
+            Plan::Shared { estimated_rows, .. } => return Ok(Estimate::of_rows(*estimated_rows as f64)),
             Plan::Values { rows, .. } => return Ok(Estimate::of_rows(rows.len().max(1) as f64)),
             Plan::SetOperation { .. } => return Ok(Estimate::of_rows(total)),
             Plan::Join { kind, left, condition, .. } => {
@@ -114,6 +114,10 @@ impl Optimizer<'_> {
             Plan::Limit { .. } | Plan::Window { .. } | Plan::Sort { .. } => {}
         }
         Ok(input)
+    }
+
+    pub(crate) fn estimate_rows(&self, plan: &Plan) -> Result<u64> {
+        Ok(self.estimate_tree(plan)?.rows as u64)
     }
 
     fn estimate_tree(&self, plan: &Plan) -> Result<Estimate> {
