@@ -108,13 +108,7 @@ impl<R: Output> Output for Vec<R> {
 
     fn push(lists: &mut Self::Builder, elements: Self::At<'_>) -> Result<()> {
         check_elements(lists.count as usize + elements.len())?;
-        for element in elements {
-            R::push(&mut lists.elements, element)?;
-            lists.count += 1;
-        }
-        lists.offsets.push(lists.count);
-        lists.nulls.append_non_null();
-        Ok(())
+        lists.push_each::<R>(elements.into_iter())
     }
 }
 
@@ -272,6 +266,21 @@ pub struct Lists<B> {
     count: i32,
     offsets: Vec<i32>,
     nulls: NullBufferBuilder,
+}
+
+impl<B> Lists<B> {
+    /// Adds an array of `elements`.
+    #[inline]
+    pub fn push_each<'a, R: Output<Builder = B>>(&mut self, elements: impl Iterator<Item = R::At<'a>>) -> Result<()> {
+        for element in elements {
+            check_elements(self.count as usize + 1)?;
+            R::push(&mut self.elements, element)?;
+            self.count += 1;
+        }
+        self.offsets.push(self.count);
+        self.nulls.append_non_null();
+        Ok(())
+    }
 }
 
 fn element_type(ty: &Type) -> &Type {

@@ -17,6 +17,13 @@ pub(super) fn register(registry: &mut Registry) {
     for ty in ["varchar(x)", "char(x)"] {
         registry.add(format!("upper({ty}) -> {ty}"), writing(upper));
         registry.add(format!("lower({ty}) -> {ty}"), writing(lower));
+        registry.prepare(format!("reverse({ty}) -> {ty}"), |call| {
+            let (is_char, mut padded) = (matches!(call.ty(0), Type::Char(_)), padding(call.ty(0)));
+            Ok(writing(move |text: &str, out: &mut String| {
+                let text = padded.of(text);
+                out.extend(if is_char { text.trim_start_matches(' ') } else { text }.chars().rev());
+            }))
+        });
     }
 }
 
@@ -28,11 +35,9 @@ fn register_char(registry: &mut Registry) {
     });
     for bounds in ["bigint", "bigint, bigint"] {
         registry.prepare(format!("substring|substr(char(x), {bounds}) -> varchar(x)"), |call| {
-            let (length, mut padded) = (char_length(call.ty(0)), String::new());
+            let mut padded = padding(call.ty(0));
             Ok(writing(move |text: &str, start: i64, mut count: Rest<i64>, out: &mut String| {
-                padded.clear();
-                pad_char(text, length, &mut padded);
-                out.push_str(substring(&padded, start, count.next().unwrap_or(i64::MAX)));
+                out.push_str(substring(padded.of(text), start, count.next().unwrap_or(i64::MAX)));
             }))
         });
     }
@@ -69,6 +74,34 @@ pub(crate) fn pad_char(text: &str, length: u32, out: &mut String) {
     out.extend(std::iter::repeat_n(' ', (length as usize).saturating_sub(text.chars().count())));
 }
 
+/// Gives a `char` its trailing spaces, and leaves a `varchar` as it is.
+#[derive(Clone)]
+pub(crate) struct Padding {
+    length: u32,
+    buffer: String,
+}
+
+pub(crate) fn padding(ty: &Type) -> Padding {
+    Padding { length: char_length(ty), buffer: String::new() }
+}
+
+impl Padding {
+    #[inline]
+    pub(crate) fn of<'a>(&'a mut self, text: &'a str) -> &'a str {
+        if self.length == 0 {
+            return text;
+        }
+        self.buffer.clear();
+        pad_char(text, self.length, &mut self.buffer);
+        &self.buffer
+    }
+}
+
+/// The most code points that a `varchar` argument can have.
+pub(crate) fn length_of(types: &[Type], position: usize) -> u64 {
+    if let Some(&Type::Varchar(Some(length))) = types.get(position) { length } else { Type::UNBOUNDED_LENGTH }.into()
+}
+
 /// The text from position `start`, which counts from 1, or from the end if it is negative.
 #[inline]
 fn suffix(text: &str, start: i64) -> &str {
@@ -98,10 +131,18 @@ fn upper(text: &str, out: &mut String) {
         out.push_str(text);
         return out.make_ascii_uppercase();
     }
-    out.extend(text.chars().map(|letter| match letter.to_uppercase() {
-        mut upper if upper.len() == 1 => upper.next().unwrap_or(letter),
+    out.extend(text.chars().map(upper_letter));
+}
+
+fn upper_letter(letter: char) -> char {
+    let moved = |by| char::from_u32(letter as u32 + by).unwrap_or(letter);
+    match (letter, letter.to_uppercase()) {
+        (_, mut upper) if upper.len() == 1 => upper.next().unwrap_or(letter),
+        // Greek letters with an iota below have a capital of one code point as well.
+        ('ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ', _) => moved(8),
+        ('ᾳ' | 'ῃ' | 'ῳ', _) => moved(9),
         _ => letter,
-    }));
+    }
 }
 
 fn lower(text: &str, out: &mut String) {

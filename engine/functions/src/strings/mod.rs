@@ -1,11 +1,21 @@
 //! String functions. Positions and lengths count code points.
 
 mod basic;
+mod search;
+mod split;
+mod trim;
+mod unicode;
+mod words;
 
-pub(crate) use basic::{first_chars, pad_char};
+pub(crate) use basic::{first_chars, length_of, pad_char, padding};
 
 use crate::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
     basic::register(registry);
+    search::register(registry);
+    split::register(registry);
+    trim::register(registry);
+    unicode::register(registry);
+    words::register(registry);
 }
