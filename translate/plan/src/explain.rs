@@ -108,7 +108,8 @@ impl Printer {
             }
             Plan::Join { kind, condition, strategy, .. } => {
                 let build = if strategy.build_left { "left" } else { "right" };
-                alone(format!("{kind:?}Join[{}, build = {build}]", self.expr(condition)))
+                let filter = if strategy.filters_scans { ", run-time filter" } else { "" };
+                alone(format!("{kind:?}Join[{}, build = {build}{filter}]", self.expr(condition)))
             }
             Plan::Unnest { outer, .. } => {
                 let outer = if *outer { "Outer" } else { "" };

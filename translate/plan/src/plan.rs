@@ -141,6 +141,8 @@ pub struct JoinStrategy {
     pub build_left: bool,
     /// Split both sides by key, so that all threads build at once.
     pub partitioned: bool,
+    /// Send the held keys to the scans of the streamed side, which then skip rows that cannot match.
+    pub filters_scans: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

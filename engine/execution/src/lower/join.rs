@@ -5,11 +5,12 @@ use std::sync::Arc;
 use datafusion_common::{JoinType, NullEquality};
 use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
-use lakegate_plan::{Comparison, Expr, JoinKind, JoinStrategy};
+use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Plan, with_stack};
 use lakegate_types::Result;
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key};
 use crate::errors::from_datafusion;
+use crate::operators::{CollectKeys, JoinKeys};
 
 /// A join's condition, as keys to hash and the rest.
 struct Condition {
@@ -44,8 +45,8 @@ impl Condition {
 
 impl Lowering<'_> {
     pub(super) fn join(
-        &self,
-        (left, right): (Relation, Relation),
+        &mut self,
+        (left, right): (&Plan, &Plan),
         kind: &JoinKind,
         condition: &Expr,
         strategy: JoinStrategy,
@@ -62,11 +63,16 @@ impl Lowering<'_> {
         };
         let (build, probe, join_type) =
             if strategy.build_left { (left, right, left_built) } else { (right, left, left_built.swap()) };
+        let read = wanted | &condition.columns();
+        let build = self.lower(build, &read)?;
         let condition = Condition::new(condition, &build);
-        let mut read = wanted.clone();
-        condition.rest.add_columns(&mut read);
-        let (build, build_keys) = self.with_keys(build, &read, condition.build_keys)?;
-        let (probe, probe_keys) = self.with_keys(probe, &read, condition.probe_keys)?;
+        let kept = wanted | &condition.rest.columns();
+        let (mut build, build_keys) = self.with_keys(build, &kept, condition.build_keys)?;
+        if strategy.filters_scans && condition.null_equality == NullEquality::NullEqualsNothing {
+            build = self.filter_scans(build, &build_keys, probe, &condition.probe_keys);
+        }
+        let probe = self.lower(probe, &read)?;
+        let (probe, probe_keys) = self.with_keys(probe, &kept, condition.probe_keys)?;
         let build = build.compacted();
 
         let mut slots = match join_type {
@@ -103,5 +109,40 @@ impl Lowering<'_> {
                 .build_exec()
         };
         Ok(Relation { exec: exec.map_err(from_datafusion)?, slots })
+    }
+
+    /// Collects the build side's keys for the scans that the probe side's keys come from.
+    fn filter_scans(&mut self, build: Relation, build_keys: &[usize], probe: &Plan, probe_keys: &[Expr]) -> Relation {
+        let mut collected = Vec::new();
+        for (position, key) in build_keys.iter().zip(probe_keys).filter(|(_, key)| !key.ty.is_nested()) {
+            let keys = Arc::new(JoinKeys::new(key.ty.clone(), build.partitions()));
+            let origins = scanned_origins(probe, key);
+            origins.iter().for_each(|id| self.join_keys.entry(*id).or_default().push(keys.clone()));
+            collected.extend((!origins.is_empty()).then_some((*position, keys)));
+        }
+        let slots = build.slots.clone();
+        if collected.is_empty() { build } else { build.then(CollectKeys(collected), slots) }
+    }
+}
+
+/// The scans' columns whose values `key` hands on, where dropping a value's rows changes no row with another value.
+fn scanned_origins(plan: &Plan, key: &Expr) -> Vec<ColumnId> {
+    let Some(id) = key.as_column() else { return Vec::new() };
+    let below = |input: &Plan, key: &Expr| with_stack(|| scanned_origins(input, key));
+    match plan {
+        Plan::Scan(scan) => scan.columns.iter().map(|(column, _)| column.id).filter(|own| *own == id).collect(),
+        Plan::Project { input, columns } | Plan::Aggregate { input, keys: columns, grouping_sets: None, .. } => {
+            columns.iter().filter(|(column, _)| column.id == id).flat_map(|(_, key)| below(input, key)).collect()
+        }
+        Plan::SetOperation { columns, inputs, .. } => {
+            let position = columns.iter().position(|column| column.id == id);
+            let origins = |input: &Plan| Some(below(input, &input.columns().get(position?)?.expr()));
+            inputs.iter().filter_map(origins).flatten().collect()
+        }
+        Plan::Window { input, partition_by, .. } if partition_by.contains(key) => below(input, key),
+        Plan::Filter { .. } | Plan::Join { .. } | Plan::Unnest { .. } | Plan::Sort { .. } => {
+            plan.inputs().into_iter().flat_map(|input| below(input, key)).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -19,7 +19,7 @@ use lakegate_types::{Result, Type, bail, error};
 use tokio_util::sync::CancellationToken;
 
 use self::relation::{Relation, Slot};
-use crate::operators::{Filter, Project, Shared, TableScan, Union, Unnest, Values};
+use crate::operators::{Filter, JoinKeys, Project, Shared, TableScan, Union, Unnest, Values};
 use crate::{Progress, Settings, Source};
 
 /// The columns that some operator above reads. A relation may have others too.
@@ -32,6 +32,8 @@ pub(crate) struct Lowering<'a> {
     progress: &'a Arc<Progress>,
     cancellation: &'a CancellationToken,
     shared: HashMap<*const Plan, Relation>,
+    /// The run-time filters for the columns of scans that are yet to be lowered.
+    join_keys: HashMap<ColumnId, Vec<Arc<JoinKeys>>>,
 }
 
 impl<'a> Lowering<'a> {
@@ -42,7 +44,15 @@ impl<'a> Lowering<'a> {
         progress: &'a Arc<Progress>,
         cancellation: &'a CancellationToken,
     ) -> Self {
-        Self { settings, sources, environment, progress, cancellation, shared: HashMap::new() }
+        Self {
+            settings,
+            sources,
+            environment,
+            progress,
+            cancellation,
+            shared: HashMap::new(),
+            join_keys: HashMap::new(),
+        }
     }
 
     /// One partition, with exactly the plan's columns.
@@ -87,8 +97,7 @@ impl<'a> Lowering<'a> {
                 self.aggregate(input, keys, grouping_sets.as_ref(), calls)
             }
             Plan::Join { kind, left, right, condition, strategy } => {
-                let sides = (self.lower(left, &read)?, self.lower(right, &read)?);
-                self.join(sides, kind, condition, *strategy, wanted)
+                self.join((left, right), kind, condition, *strategy, wanted)
             }
             Plan::Unnest { input, collections, ordinality, outer } => {
                 let input = self.lower(input, &read)?;
@@ -148,10 +157,17 @@ impl<'a> Lowering<'a> {
         Ok((self.compute(input, columns)?, positions))
     }
 
-    fn scan(&self, scan: &Scan) -> Result<Relation> {
+    fn scan(&mut self, scan: &Scan) -> Result<Relation> {
+        let mut join_keys = Vec::new();
+        for (column, position) in &scan.columns {
+            let in_table = Column { id: ColumnId::at(*position), ..column.clone() }.expr();
+            join_keys
+                .extend(self.join_keys.remove(&column.id).into_iter().flatten().map(|keys| (in_table.clone(), keys)));
+        }
         let source = self.sources.get(scan.table.id.0);
         let operator = TableScan {
             scan: scan.clone(),
+            join_keys,
             source: source.ok_or_else(|| error!(GenericInternalError, "No source for {}", scan.table.name))?.clone(),
             threads: self.settings.threads,
             io: self.settings.io.clone(),

@@ -2,6 +2,7 @@
 
 mod compute;
 mod grouping_sets;
+mod join_keys;
 mod scan;
 mod shared;
 mod union;
@@ -30,6 +31,7 @@ use lakegate_types::{Result, error};
 
 pub(crate) use self::compute::{Compact, Filter, Project};
 pub(crate) use self::grouping_sets::ExpandSets;
+pub(crate) use self::join_keys::{CollectKeys, JoinKeys};
 pub(crate) use self::scan::{TableScan, scan_request};
 pub(crate) use self::shared::Shared;
 pub(crate) use self::union::Union;

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lakegate_connector::{BatchStream, RemoteSplit, ScanRequest, Splits};
 use lakegate_functions::Evaluator;
-use lakegate_plan::{ColumnId, Environment, Expr, Scan, Support};
+use lakegate_plan::{ColumnId, Environment, Expr, Scan, ScanFilter, Support};
 use lakegate_scan::FileReader;
 use lakegate_types::Result;
 use parking_lot::Mutex;
@@ -16,13 +16,15 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 use super::compute::join_small_batches;
-use super::{Filter, Operator, Task};
+use super::{Filter, JoinKeys, Operator, Task};
 use crate::memory::rows_size;
 use crate::{Progress, Source};
 
 /// Asks for the splits when it is first read. Its partitions then take work from one queue.
 pub(crate) struct TableScan {
     pub(crate) scan: Scan,
+    /// The keys of joins above, each with the table's column that must be among them.
+    pub(crate) join_keys: Vec<(Expr, Arc<JoinKeys>)>,
     pub(crate) source: Source,
     pub(crate) threads: usize,
     pub(crate) io: Handle,
@@ -33,7 +35,7 @@ pub(crate) struct TableScan {
 
 pub(crate) enum Work {
     Files(Arc<FileReader>),
-    Remote { splits: Mutex<VecDeque<RemoteSplit>>, recheck: Option<Filter> },
+    Remote { splits: Mutex<VecDeque<RemoteSplit>>, recheck: Option<Box<Filter>> },
 }
 
 fn local_filters(scan: &Scan) -> Vec<Expr> {
@@ -63,7 +65,14 @@ pub(crate) fn scan_request(scan: &Scan, parallelism: usize) -> ScanRequest {
 
 impl TableScan {
     async fn plan_work(&self) -> Result<Arc<Work>> {
-        let (request, local) = (scan_request(&self.scan, self.threads), local_filters(&self.scan));
+        let mut scan = self.scan.clone();
+        for predicate in self.join_keys.iter().flat_map(|(column, keys)| keys.filters(column.clone())) {
+            if predicate == Expr::boolean(false) {
+                return Ok(Arc::new(Work::Remote { splits: Mutex::default(), recheck: None }));
+            }
+            scan.filters.push(ScanFilter { support: self.source.table.support(&predicate)?, predicate });
+        }
+        let (request, local) = (scan_request(&scan, self.threads), local_filters(&scan));
         let work = match self.source.table.splits(&request).await? {
             Splits::Files(files) => Work::Files(Arc::new(FileReader::new(
                 self.source.connector.clone(),
@@ -79,7 +88,7 @@ impl TableScan {
                 let predicate =
                     (!local.is_empty()).then(|| Evaluator::new(&Expr::and(local), &layout, &self.environment));
                 let kept = (0..self.scan.columns.len()).collect();
-                let recheck = predicate.transpose()?.map(|predicate| Filter { predicate, kept });
+                let recheck = predicate.transpose()?.map(|predicate| Box::new(Filter { predicate, kept }));
                 Work::Remote { splits: Mutex::new(splits.into()), recheck }
             }
         };
@@ -118,12 +127,12 @@ impl TableScan {
 
 impl Operator for TableScan {
     fn run(self: Arc<Self>, _: Task) -> Result<BatchStream> {
-        let gathers = self.scan.limit.is_none() && !local_filters(&self.scan).is_empty();
         let started = async move {
             let work = self.work.get_or_init(|| self.plan_work()).await.clone()?;
-            Result::<_>::Ok(self.read(work))
+            let gathers = self.scan.limit.is_none() && matches!(*work, Work::Remote { recheck: Some(_), .. });
+            let batches = self.read(work);
+            Result::<_>::Ok(if gathers { join_small_batches(batches) } else { batches })
         };
-        let batches = stream::once(started).try_flatten().boxed();
-        Ok(if gathers { join_small_batches(batches) } else { batches })
+        Ok(stream::once(started).try_flatten().boxed())
     }
 }

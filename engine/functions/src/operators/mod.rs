@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod decimals;
+mod key_bits;
 mod like;
 mod subscript;
 
@@ -15,6 +16,7 @@ use crate::kernel::{Kernel, Vector, arrays, rows};
 pub(crate) fn register(registry: &mut Registry) {
     arithmetic::register(registry);
     decimals::register(registry);
+    key_bits::register(registry);
     like::register(registry);
     subscript::register(registry);
 

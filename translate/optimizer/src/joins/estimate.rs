@@ -140,27 +140,44 @@ impl Optimizer<'_> {
     }
 }
 
-fn estimate_join(left: Estimate, right: Estimate, kind: &JoinKind, left_plan: &Plan, condition: &Expr) -> Estimate {
-    let left_columns = left_plan.column_ids();
-    let (mut key_combinations, mut found, mut rest) = (1.0_f64, 1.0_f64, 1.0);
-    for conjunct in condition.conjuncts() {
-        let Some((left_key, right_key, _)) = conjunct.as_join_key(&left_columns) else {
-            rest = UNKNOWN_SELECTIVITY;
-            continue;
-        };
-        let keys = [left.values(left_key), right.values(right_key)];
-        let distinct: Vec<_> = distinct_keys(&keys).collect();
-        key_combinations *= distinct[0].max(distinct[1]);
-        found = found.min(distinct[1] / distinct[0]);
+/// How the rows of a join's two sides meet.
+pub(super) struct Matching {
+    pairs: f64,
+    /// The share of each side's rows whose keys the other side has.
+    pub(super) left_share: f64,
+    pub(super) right_share: f64,
+}
+
+impl Matching {
+    pub(super) fn new(left: &Estimate, right: &Estimate, left_plan: &Plan, condition: &Expr) -> Self {
+        let left_columns = left_plan.column_ids();
+        let (mut key_combinations, mut left_share, mut right_share, mut rest) = (1.0_f64, 1.0_f64, 1.0_f64, 1.0);
+        for conjunct in condition.conjuncts() {
+            let Some((left_key, right_key, _)) = conjunct.as_join_key(&left_columns) else {
+                rest = UNKNOWN_SELECTIVITY;
+                continue;
+            };
+            let keys = [left.values(left_key), right.values(right_key)];
+            let distinct: Vec<_> = distinct_keys(&keys).collect();
+            key_combinations *= distinct[0].max(distinct[1]);
+            // Without a count, a side's keys may be as many as its rows, of which the other side has few.
+            left_share = left_share.min(keys[1].distinct / keys[0].distinct);
+            right_share = right_share.min(keys[0].distinct / keys[1].distinct);
+        }
+        let keys = key_combinations.min(left.unfiltered_rows.max(right.unfiltered_rows));
+        Self { pairs: rest * left.rows * right.rows / keys, left_share, right_share }
     }
-    let pairs = rest * left.rows * right.rows / key_combinations.min(left.unfiltered_rows.max(right.unfiltered_rows));
+}
+
+fn estimate_join(left: Estimate, right: Estimate, kind: &JoinKind, left_plan: &Plan, condition: &Expr) -> Estimate {
+    let Matching { pairs, left_share, .. } = Matching::new(&left, &right, left_plan, condition);
     let rows = match kind {
         JoinKind::Inner => pairs,
         JoinKind::Left => pairs.max(left.rows),
         JoinKind::Right => pairs.max(right.rows),
         JoinKind::Full => pairs.max(left.rows).max(right.rows),
-        JoinKind::Semi => left.rows * found,
-        JoinKind::Anti => left.rows * (1.0 - found).max(UNKNOWN_SELECTIVITY),
+        JoinKind::Semi => left.rows * left_share,
+        JoinKind::Anti => left.rows * (1.0 - left_share).max(UNKNOWN_SELECTIVITY),
         JoinKind::Mark(_) => left.rows,
     };
     Estimate { rows: rows.clamp(1.0, 1e30), ..left.beside(right) }

@@ -6,7 +6,7 @@ use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, Plan, with_stack};
 use lakegate_types::Result;
 
 use super::enumerate::{MOST_RELATIONS, Model, Relations, Tree};
-use super::estimate::distinct_keys;
+use super::estimate::{Matching, distinct_keys};
 use super::{Sized, choose_strategy};
 use crate::Optimizer;
 use crate::properties::{fails_on_some_rows, is_trivial};
@@ -152,10 +152,12 @@ impl Graph {
         }
         let ready = self.conditions.extract_if(.., |(read, _)| *read & !tree.relations == 0);
         conjuncts.extend(ready.map(|(_, condition)| condition));
-        let strategy = choose_strategy(left.estimate.rows, right.estimate.rows);
+        let condition = Expr::and(conjuncts);
+        let matching = Matching::new(&left.estimate, &right.estimate, &left.plan, &condition);
+        let strategy = choose_strategy(&JoinKind::Inner, &matching, left.estimate.rows, right.estimate.rows);
         let mut estimate = left.estimate.beside(right.estimate);
         estimate.rows = tree.rows;
-        let (left, right, condition) = (Box::new(left.plan), Box::new(right.plan), Expr::and(conjuncts));
+        let (left, right) = (Box::new(left.plan), Box::new(right.plan));
         Some(Sized { plan: Plan::Join { kind: JoinKind::Inner, left, right, condition, strategy }, estimate })
     }
 }

@@ -8,11 +8,14 @@ mod selectivity;
 use lakegate_plan::{JoinKind, JoinStrategy, Plan, with_stack};
 use lakegate_types::Result;
 
-use self::estimate::Estimate;
+use self::estimate::{Estimate, Matching};
 use crate::Optimizer;
 
 /// From this many rows on, one thread takes longer to build a hash table than splitting both sides does.
 const PARTITIONED_BUILD_ROWS: f64 = 2_000_000.0;
+
+/// A run-time filter that lets more of the rows through costs more than it saves.
+const WORTHWHILE_FILTER_SHARE: f64 = 0.5;
 
 /// A plan with its estimate.
 struct Sized {
@@ -45,18 +48,31 @@ impl Optimizer<'_> {
 
     /// Estimates an operator whose inputs are final.
     fn sized(&self, mut plan: Plan, inputs: Vec<Estimate>) -> Result<Sized> {
-        if let (Plan::Join { strategy, .. }, [left, right]) = (&mut plan, inputs.as_slice()) {
-            *strategy = choose_strategy(left.rows, right.rows);
+        if let (Plan::Join { kind, left, condition, strategy, .. }, [left_size, right_size]) =
+            (&mut plan, inputs.as_slice())
+        {
+            *strategy = choose_strategy(
+                kind,
+                &Matching::new(left_size, right_size, left, condition),
+                left_size.rows,
+                right_size.rows,
+            );
         }
         let estimate = self.estimate(&plan, inputs)?;
         Ok(Sized { plan, estimate })
     }
 }
 
-fn choose_strategy(left_rows: f64, right_rows: f64) -> JoinStrategy {
-    let (smaller, larger) = (left_rows.min(right_rows), left_rows.max(right_rows));
+fn choose_strategy(kind: &JoinKind, matching: &Matching, left_rows: f64, right_rows: f64) -> JoinStrategy {
+    let build_left = left_rows < right_rows;
+    let (built, streamed) = (left_rows.min(right_rows), left_rows.max(right_rows));
+    let (needs_match, matched_share) = match build_left {
+        true => (!matches!(kind, JoinKind::Right | JoinKind::Full), matching.right_share),
+        false => (matches!(kind, JoinKind::Inner | JoinKind::Right | JoinKind::Semi), matching.left_share),
+    };
     JoinStrategy {
-        build_left: left_rows < right_rows,
-        partitioned: smaller > PARTITIONED_BUILD_ROWS && larger < 8.0 * smaller,
+        build_left,
+        partitioned: built > PARTITIONED_BUILD_ROWS && streamed < 8.0 * built,
+        filters_scans: needs_match && matched_share < WORTHWHILE_FILTER_SHARE,
     }
 }
