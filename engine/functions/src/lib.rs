@@ -41,6 +41,7 @@
 //!
 //! A family with casts also lists its `find` function in `cast/mod.rs`.
 
+mod binary;
 pub mod cast;
 pub mod comparison;
 mod datetime;
@@ -49,8 +50,10 @@ mod evaluator;
 pub mod kernel;
 mod math;
 mod operators;
+mod regexp;
 mod registry;
 mod strings;
+mod url;
 
 pub use cast::can_cast;
 pub use comparison::key;

@@ -11,11 +11,14 @@ use crate::kernel::{Call, Kernel};
 /// Each family's `register`.
 const FAMILIES: &[fn(&mut Registry)] = &[
     // One per line.
+    crate::binary::register,
     crate::comparison::register,
     crate::datetime::register,
     crate::math::register,
     crate::operators::register,
+    crate::regexp::register,
     crate::strings::register,
+    crate::url::register,
 ];
 
 type Prepare = dyn Fn(&Call) -> Result<Kernel> + Send + Sync;

@@ -2,6 +2,7 @@
 
 use lakegate_types::{Result, Type, bail};
 
+use super::trim::is_whitespace;
 use crate::Registry;
 use crate::kernel::{Rest, check_size, rows, writing};
 
@@ -9,14 +10,14 @@ pub(super) fn register(registry: &mut Registry) {
     registry.add("length(varchar(x)) -> bigint", rows(|text: &str| text.chars().count() as i64));
     registry.add("substring|substr(varchar(x), bigint) -> varchar(x)", rows(suffix));
     registry.add("substring|substr(varchar(x), bigint, bigint) -> varchar(x)", rows(substring));
-    registry.add("concat(varchar...) -> varchar", writing(concat)).returning(|types, _| match types {
-        [_] => bail!(InvalidFunctionArgument, "There must be two or more concatenation arguments"),
-        _ => Ok(Type::VARCHAR),
-    });
+    registry
+        .add("concat(varchar...) -> varchar", writing(concat))
+        .returning(|types, _| check_concatenation(types).map(|()| Type::VARCHAR));
     register_char(registry);
     for ty in ["varchar(x)", "char(x)"] {
         registry.add(format!("upper({ty}) -> {ty}"), writing(upper));
         registry.add(format!("lower({ty}) -> {ty}"), writing(lower));
+        registry.add(format!("title_case({ty}) -> {ty}"), writing(title_case));
         registry.prepare(format!("reverse({ty}) -> {ty}"), |call| {
             let (is_char, mut padded) = (matches!(call.ty(0), Type::Char(_)), padding(call.ty(0)));
             Ok(writing(move |text: &str, out: &mut String| {
@@ -117,6 +118,13 @@ fn substring(text: &str, start: i64, length: i64) -> &str {
     first_chars(suffix(text, start), length.max(0) as usize)
 }
 
+pub(crate) fn check_concatenation(types: &[Type]) -> Result<()> {
+    if types.len() < 2 {
+        bail!(InvalidFunctionArgument, "There must be two or more concatenation arguments");
+    }
+    Ok(())
+}
+
 fn concat(parts: Rest<&str>, out: &mut String) -> Result<()> {
     for part in parts {
         check_size(out.len() + part.len())?;
@@ -150,5 +158,24 @@ fn lower(text: &str, out: &mut String) {
         out.push_str(text);
         return out.make_ascii_lowercase();
     }
-    out.extend(text.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)));
+    out.extend(text.chars().map(lower_letter));
+}
+
+fn lower_letter(letter: char) -> char {
+    letter.to_lowercase().next().unwrap_or(letter)
+}
+
+/// Only whitespace ends a word.
+fn title_case(text: &str, out: &mut String) {
+    let mut starts_word = true;
+    out.extend(text.chars().map(|letter| match letter {
+        _ if !std::mem::replace(&mut starts_word, is_whitespace(letter)) => lower_letter(letter),
+        // Digraphs capitalize their first half, and Georgian has no initials.
+        'Ǆ'..='ǆ' => 'ǅ',
+        'Ǉ'..='ǉ' => 'ǈ',
+        'Ǌ'..='ǌ' => 'ǋ',
+        'Ǳ'..='ǳ' => 'ǲ',
+        'ა'..='ჿ' => letter,
+        _ => upper_letter(letter),
+    }));
 }

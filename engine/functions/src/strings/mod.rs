@@ -7,7 +7,8 @@ mod trim;
 mod unicode;
 mod words;
 
-pub(crate) use basic::{first_chars, length_of, pad_char, padding};
+pub(crate) use basic::{Padding, check_concatenation, first_chars, length_of, pad_char, padding};
+pub(crate) use trim::padded_length;
 
 use crate::Registry;
 

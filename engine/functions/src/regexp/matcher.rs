@@ -1,0 +1,180 @@
+//! Running one pattern: on an automaton, in linear time, unless it needs backtracking.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use lakegate_types::{Error, Result, bail, error};
+use regex_automata::Input;
+use regex_automata::meta::{self, Cache};
+use regex_automata::util::primitives::NonMaxUsize;
+
+use super::translate::{Shortcuts, group_named, translate};
+
+/// The most steps back in one search, which take a second or two.
+const MAX_BACKTRACKS: usize = 30_000_000;
+const MAX_COMPILED_BYTES: usize = 32 << 20;
+
+enum Engine {
+    Automaton(meta::Regex, Box<Cache>),
+    Backtracker(fancy_regex::Regex),
+}
+
+impl Engine {
+    fn automaton(pattern: &str) -> Result<Self> {
+        let limit = meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES));
+        let regex =
+            meta::Builder::new().configure(limit).build(pattern).map_err(|problem| match problem.size_limit() {
+                Some(_) => unsupported("it is too large"),
+                None => unsupported(problem),
+            })?;
+        let cache = Box::new(regex.create_cache());
+        Ok(Self::Automaton(regex, cache))
+    }
+
+    fn backtracker(pattern: &str) -> Result<Self> {
+        let mut builder = fancy_regex::RegexBuilder::new(pattern);
+        builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_COMPILED_BYTES);
+        builder.build().map(Self::Backtracker).map_err(unsupported)
+    }
+}
+
+fn unsupported(problem: impl Display) -> Error {
+    error!(NotSupported, "The regular expression is not supported: {problem}")
+}
+
+fn gave_up(_: fancy_regex::Error) -> Error {
+    error!(GenericUserError, "Regular expression matching backtracks too much; simplify the pattern's repetitions")
+}
+
+/// A compiled pattern with its scratch space, for one thread at a time.
+pub(super) struct Matcher {
+    pattern: String,
+    usual: Engine,
+    shortcuts: Shortcuts,
+    /// Built for the first text that the shortcuts do not suit.
+    exact: Option<Engine>,
+    groups: Vec<Option<String>>,
+    /// The start and end of each group in the last match.
+    slots: Vec<Option<NonMaxUsize>>,
+}
+
+impl Matcher {
+    pub(super) fn new(pattern: &str) -> Result<Self> {
+        let translation = translate(pattern, false)?;
+        let compile = if translation.needs_backtracking { Engine::backtracker } else { Engine::automaton };
+        Ok(Self {
+            pattern: pattern.to_owned(),
+            usual: compile(&translation.text)?,
+            shortcuts: translation.shortcuts,
+            exact: None,
+            slots: vec![None; 2 * (translation.groups.len() + 1)],
+            groups: translation.groups,
+        })
+    }
+
+    /// Roughly the bytes that it holds.
+    pub(super) fn size(&self) -> usize {
+        match &self.usual {
+            Engine::Automaton(regex, cache) => regex.memory_usage() + cache.memory_usage(),
+            Engine::Backtracker(regex) => 16 * regex.as_str().len(),
+        }
+    }
+
+    pub(super) fn group(&self, number: i64) -> Result<usize> {
+        match usize::try_from(number) {
+            Ok(group) if group <= self.groups.len() => Ok(group),
+            _ => {
+                bail!(InvalidFunctionArgument, "Pattern has {} groups. Cannot access group {number}", self.groups.len())
+            }
+        }
+    }
+
+    /// The matches in `text`. Finding where their groups are takes longer, so it is done only `with_groups`.
+    #[inline]
+    pub(super) fn search<'m, 't>(&'m mut self, text: &'t str, with_groups: bool) -> Result<Search<'m, 't>> {
+        let engine = match &mut self.exact {
+            _ if self.shortcuts.suit(text) => &mut self.usual,
+            Some(exact) => exact,
+            exact => exact.insert(Engine::backtracker(&translate(&self.pattern, true)?.text)?),
+        };
+        let slots = if with_groups { &mut self.slots[..] } else { &mut self.slots[..2] };
+        Ok(Search { engine, groups: &self.groups, slots, text, from: 0 })
+    }
+}
+
+pub(super) struct Search<'m, 't> {
+    engine: &'m mut Engine,
+    groups: &'m [Option<String>],
+    slots: &'m mut [Option<NonMaxUsize>],
+    text: &'t str,
+    /// Where the next match may start.
+    pub from: usize,
+}
+
+impl<'t> Search<'_, 't> {
+    #[inline]
+    pub(super) fn finds_any(self) -> Result<bool> {
+        match self.engine {
+            Engine::Automaton(regex, cache) => {
+                Ok(regex.search_half_with(cache, &Input::new(self.text).earliest(true)).is_some())
+            }
+            Engine::Backtracker(regex) => regex.is_match(self.text).map_err(gave_up),
+        }
+    }
+
+    /// Unlike Rust's libraries, Trino lets an empty match directly follow another match.
+    pub(super) fn next(&mut self) -> Result<Option<Range<usize>>> {
+        if self.from > self.text.len() || !self.fill_slots()? {
+            return Ok(None);
+        }
+        let found = self.range(0);
+        if let Some(found) = &found {
+            let step =
+                if found.is_empty() { self.text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+            self.from = found.end + step;
+        }
+        Ok(found)
+    }
+
+    fn fill_slots(&mut self) -> Result<bool> {
+        let set = |slots: &mut [Option<NonMaxUsize>], found: Option<fancy_regex::Match>| {
+            slots.copy_from_slice(&found.map_or([None; 2], |found| [found.start(), found.end()].map(NonMaxUsize::new)));
+        };
+        match self.engine {
+            Engine::Automaton(regex, cache) => {
+                self.slots.fill(None);
+                Ok(regex.search_slots_with(cache, &Input::new(self.text).range(self.from..), self.slots).is_some())
+            }
+            Engine::Backtracker(regex) if self.slots.len() == 2 => {
+                let found = regex.find_from_pos(self.text, self.from).map_err(gave_up)?;
+                set(self.slots, found);
+                Ok(found.is_some())
+            }
+            Engine::Backtracker(regex) => {
+                let Some(groups) = regex.captures_from_pos(self.text, self.from).map_err(gave_up)? else {
+                    return Ok(false);
+                };
+                self.slots.chunks_exact_mut(2).enumerate().for_each(|(group, slots)| set(slots, groups.get(group)));
+                Ok(true)
+            }
+        }
+    }
+
+    fn range(&self, group: usize) -> Option<Range<usize>> {
+        let slot = |index: usize| Some(self.slots.get(index).copied()??.get());
+        Some(slot(2 * group)?..slot(2 * group + 1)?)
+    }
+
+    /// What a group matched last, if it took part.
+    pub(super) fn group(&self, group: usize) -> Option<&'t str> {
+        self.text.get(self.range(group)?)
+    }
+
+    pub(super) fn group_count(&self) -> usize {
+        self.groups.len()
+    }
+
+    pub(super) fn group_named(&self, name: &str) -> Option<usize> {
+        group_named(self.groups, name)
+    }
+}
