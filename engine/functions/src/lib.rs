@@ -47,6 +47,7 @@ pub mod comparison;
 mod datetime;
 pub mod decimal;
 mod evaluator;
+mod formatting;
 pub mod kernel;
 mod math;
 mod operators;

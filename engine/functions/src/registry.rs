@@ -14,6 +14,7 @@ const FAMILIES: &[fn(&mut Registry)] = &[
     crate::binary::register,
     crate::comparison::register,
     crate::datetime::register,
+    crate::formatting::register,
     crate::math::register,
     crate::operators::register,
     crate::regexp::register,

@@ -16,8 +16,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use crate::transactions::Transactions;
 use crate::{Catalogs, Queries, Query, Response, Session, statements};
 
-/// The version of Trino whose behaviour Lakegate follows. Clients parse it as a number.
-pub const TRINO_VERSION: &str = "483";
+pub use lakegate_types::TRINO_VERSION;
 
 /// Planning and operators recurse as deep as the query nests. Only the part that is touched costs memory.
 const STACK_BYTES: usize = 64 << 20;

@@ -160,11 +160,7 @@ impl Style {
             f64::INFINITY => self.text(out, "Infinity"),
             f64::NEG_INFINITY => self.text(out, "-Infinity"),
             _ if !self.is_key => out.write_str(ryu::Buffer::new().format_finite(value)),
-            wide if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) => write!(out, "{value:?}"),
-            _ => match format!("{value:E}") {
-                text if text.contains('.') => out.write_str(&text),
-                text => out.write_str(&text.replace('E', ".0E")),
-            },
+            _ => text::write_java_float(out, value),
         }
     }
 

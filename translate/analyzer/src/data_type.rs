@@ -56,6 +56,7 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("json", []) => Type::Json,
         ("uuid", []) => Type::Uuid,
         ("ipaddress", []) => Type::IpAddress,
+        ("color", []) => Type::Color,
         ("date", []) => Type::Date,
         ("array", [Inner(element)]) => Type::array(resolve_type(element)?),
         ("map", [Inner(key), Inner(value)]) => match resolve_type(key)? {
@@ -67,7 +68,7 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("setdigest", []) => Type::Sketch(Sketch::SetDigest),
         ("tdigest", []) => Type::Sketch(Sketch::TDigest),
         ("qdigest", [Inner(element)]) => Type::Sketch(Sketch::QDigest(Arc::new(resolve_type(element)?))),
-        ("number" | "variant" | "geometry" | "sphericalgeography" | "bingtile" | "color", []) => {
+        ("number" | "variant" | "geometry" | "sphericalgeography" | "bingtile", []) => {
             bail!(NotSupported, "The type {name} is not supported")
         }
         _ => return Ok(None),

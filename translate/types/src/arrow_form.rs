@@ -13,6 +13,7 @@
 //! | `char` | `Utf8View` | Without trailing spaces |
 //! | `varbinary`, sketches | `BinaryView` | |
 //! | `uuid`, `ipaddress` | `BinaryView` | 16 bytes, most significant first; IPv4 is mapped into IPv6 |
+//! | `color` | `Int32` | `0xRRGGBB`, or the complement of an index into [`crate::text::SYSTEM_COLORS`] |
 //! | `date` | `Int32` | Days since 1970 |
 //! | `time` | `Int64` | Picoseconds since midnight |
 //! | `timestamp(0)` to `(6)` | `Int64` | Microseconds since 1970 |
@@ -49,7 +50,7 @@ impl Type {
             Self::Unknown | Self::Boolean => DataType::Boolean,
             Self::Tinyint => DataType::Int8,
             Self::Smallint => DataType::Int16,
-            Self::Integer | Self::Date | Self::IntervalYearMonth => DataType::Int32,
+            Self::Integer | Self::Date | Self::IntervalYearMonth | Self::Color => DataType::Int32,
             Self::Bigint | Self::Time(_) | Self::IntervalDaySecond => DataType::Int64,
             Self::Real => DataType::Float32,
             Self::Double => DataType::Float64,

@@ -16,3 +16,6 @@ pub use error_code::{ErrorCode, ErrorKind};
 pub use types::{RowField, Sketch, Type};
 pub use value::Value;
 pub use zone::{Zone, Zoned};
+
+/// The version of Trino whose behaviour Lakegate follows. Clients parse it as a number.
+pub const TRINO_VERSION: &str = "483";

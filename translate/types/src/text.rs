@@ -6,10 +6,17 @@ use std::net::Ipv6Addr;
 use crate::calendar::{CivilDate, PICOS_PER_MICRO, PICOS_PER_SECOND, picos_per_step, split_days};
 use crate::{Type, Value, Zoned};
 
+/// The colors that have names, in the order of a terminal's palette.
+pub const SYSTEM_COLORS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+
 /// Writes a value of a type that is stored as an integer of any width. Other types print as plain numbers.
 pub fn write_integer_form(out: &mut impl Write, ty: &Type, stored: i128) -> fmt::Result {
     match *ty {
         Type::Decimal { scale, .. } => write_decimal(out, stored, scale),
+        Type::Color => match usize::try_from(!stored).ok().and_then(|index| SYSTEM_COLORS.get(index)) {
+            Some(name) => out.write_str(name),
+            None => write!(out, "#{stored:06x}"),
+        },
         Type::Date => write_date(out, stored as i64),
         Type::Time(precision) => write_time(out, stored as i64, precision),
         Type::TimeTz(precision) => {
@@ -61,6 +68,22 @@ pub fn write_decimal(out: &mut impl Write, unscaled: i128, scale: u8) -> fmt::Re
         write_padded(out, fraction, scale.into())?;
     }
     Ok(())
+}
+
+/// Writes a `real` or a `double` as Java's `toString` does: `1.5`, but `1.0E7`.
+pub fn write_java_float<T: Copy + Into<f64> + fmt::UpperExp + fmt::Debug>(
+    out: &mut impl Write,
+    value: T,
+) -> fmt::Result {
+    match value.into() {
+        f64::INFINITY => out.write_str("Infinity"),
+        f64::NEG_INFINITY => out.write_str("-Infinity"),
+        wide if wide == 0.0 || wide.is_nan() || (1e-3..1e7).contains(&wide.abs()) => write!(out, "{value:?}"),
+        _ => match format!("{value:E}") {
+            text if text.contains('.') => out.write_str(&text),
+            _ => write!(out, "{value:.1E}"),
+        },
+    }
 }
 
 pub fn write_date(out: &mut impl Write, days_since_1970: i64) -> fmt::Result {

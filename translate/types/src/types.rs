@@ -28,6 +28,7 @@ pub enum Type {
     Json,
     Uuid,
     IpAddress,
+    Color,
     Date,
     Time(u8),
     TimeTz(u8),
@@ -142,7 +143,7 @@ impl Type {
     }
 
     pub fn is_orderable(&self) -> bool {
-        !self.contains(&|ty| matches!(ty, Self::Sketch(_) | Self::Map(..) | Self::Json))
+        !self.contains(&|ty| matches!(ty, Self::Sketch(_) | Self::Map(..) | Self::Json | Self::Color))
     }
 
     /// Whether two values that are not distinct always have the same stored form. `0e0` and `-0e0` do not, nor
@@ -169,6 +170,7 @@ impl Type {
             Self::Json => "json",
             Self::Uuid => "uuid",
             Self::IpAddress => "ipaddress",
+            Self::Color => "color",
             Self::Date => "date",
             Self::Time(_) => "time",
             Self::TimeTz(_) => "time with time zone",

@@ -19,6 +19,7 @@ mod unit;
 mod zones;
 
 pub(crate) use casts::find as find_cast;
+pub(crate) use pattern::{MONTHS, WEEKDAYS, zone_abbreviation};
 
 use crate::Registry;
 

@@ -52,7 +52,13 @@ pub(super) fn translate(pattern: &str, exact: bool) -> Result<Translation> {
     if pattern.len() > MAX_PATTERN_BYTES {
         bail!(NotSupported, "A regular expression may hold {} MiB", MAX_PATTERN_BYTES >> 20);
     }
-    let mut translator = Translator { rest: Cursor(pattern), exact, out: Translation::default(), highest_reference: 0 };
+    let mut translator = Translator {
+        rest: Cursor(pattern),
+        exact,
+        out: Translation::default(),
+        highest_reference: 0,
+        last_quoted: None,
+    };
     translator.alternatives(Scope::default())?;
     if !translator.rest.0.is_empty() {
         return Err(invalid(") has no ("));
@@ -106,6 +112,8 @@ struct Translator<'a> {
     exact: bool,
     out: Translation,
     highest_reference: usize,
+    /// Where the last character of a `\Q…\E` was written, since a quantifier repeats only that one.
+    last_quoted: Option<usize>,
 }
 
 impl Translator<'_> {
@@ -139,6 +147,7 @@ impl Translator<'_> {
             }
             let start = self.out.text.len();
             let width = self.atom(scope)?;
+            let start = self.last_quoted.take().unwrap_or(start);
             let width = self.repetitions(start, width, scope)?;
             total = Some(total.map_or(width, |total| total.then(width)));
         }
@@ -340,10 +349,13 @@ impl Translator<'_> {
         })
     }
 
-    /// Reads up to `\E`. A quantifier after that repeats the last character, so that one is written apart.
+    /// Reads up to `\E`.
     fn quotation(&mut self, scope: Scope) -> Width {
         let text = self.rest.until(r"\E").unwrap_or_else(|| std::mem::take(&mut self.rest.0));
-        text.chars().fold(Width::Fixed(0), |width, letter| width.then(self.literal(letter.into(), scope)))
+        text.chars().fold(Width::Fixed(0), |width, letter| {
+            self.last_quoted = Some(self.out.text.len());
+            width.then(self.literal(letter.into(), scope))
+        })
     }
 
     fn reference(&mut self, group: usize, scope: Scope) -> Result<Width> {

@@ -11,8 +11,10 @@ pub(crate) use basic::{Padding, check_concatenation, first_chars, length_of, pad
 pub(crate) use trim::padded_length;
 
 use crate::Registry;
+use crate::kernel::rows;
 
 pub(crate) fn register(registry: &mut Registry) {
+    registry.add("version() -> varchar", rows(|| lakegate_types::TRINO_VERSION.to_owned()));
     basic::register(registry);
     search::register(registry);
     split::register(registry);

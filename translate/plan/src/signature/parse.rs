@@ -6,7 +6,7 @@ use super::Signature;
 use super::pattern::{Bound, Container, Family, Number, Pattern};
 
 /// The types that have no parameters.
-const PLAIN_TYPES: [Type; 20] = [
+const PLAIN_TYPES: [Type; 21] = [
     Type::Unknown,
     Type::Boolean,
     Type::Tinyint,
@@ -20,6 +20,7 @@ const PLAIN_TYPES: [Type; 20] = [
     Type::Json,
     Type::Uuid,
     Type::IpAddress,
+    Type::Color,
     Type::Date,
     Type::IntervalYearMonth,
     Type::IntervalDaySecond,

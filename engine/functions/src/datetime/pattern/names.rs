@@ -1,12 +1,12 @@
 //! The English names of months, weekdays and zones.
 
 use jiff::Timestamp;
-use lakegate_types::Zone;
+use lakegate_types::{Zone, Zoned};
 
 use super::Field;
 use crate::datetime::moment::{DAY, Moment};
 
-const MONTHS: [&str; 12] = [
+pub(crate) const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",
@@ -20,7 +20,7 @@ const MONTHS: [&str; 12] = [
     "November",
     "December",
 ];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub(crate) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 /// A field's names in full, and the value of the first.
 pub(super) fn of_field(field: Field) -> (&'static [&'static str], i64) {
@@ -123,4 +123,8 @@ pub(super) fn of_zone(instant: Moment, long: bool) -> Option<&'static str> {
     };
     let entry = entry_at(instant.millis)?;
     PRESENT_DAYS.iter().any(|day| entry_at(day * DAY) == Some(entry)).then_some(if long { entry.2 } else { entry.0 })
+}
+
+pub(crate) fn zone_abbreviation(instant: Zoned) -> Option<&'static str> {
+    of_zone(Moment::from_picos(instant.utc_picos, instant.zone), false)
 }
