@@ -20,7 +20,7 @@
 //! // Whole arrays, and lambdas: one call for all elements of all rows.
 //! registry.add("transform(array(T), function(T, U)) -> array(U)", arrays(|input| {
 //!     let (offsets, elements, owners) = flatten(input.arg(0)?, input.rows)?;
-//!     list_array(offsets, input.apply(1, &[elements], &owners)?, input.nulls())
+//!     list_array(offsets, input.apply(1, &[elements], &owners)?, input.arg(0)?.nulls(input.rows))
 //! }).indirect());
 //! ```
 //!
@@ -43,6 +43,7 @@
 
 mod binary;
 pub mod cast;
+mod collections;
 pub mod comparison;
 mod datetime;
 pub mod decimal;

@@ -12,6 +12,7 @@ use crate::kernel::{Call, Kernel};
 const FAMILIES: &[fn(&mut Registry)] = &[
     // One per line.
     crate::binary::register,
+    crate::collections::register,
     crate::comparison::register,
     crate::datetime::register,
     crate::formatting::register,

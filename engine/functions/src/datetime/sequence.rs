@@ -7,9 +7,8 @@ use super::moment::{DAY, Form, Layout, Moment};
 use super::unit::Unit;
 use super::{DATE, DAY_TO_SECOND, TIMESTAMP, YEAR_TO_MONTH};
 use crate::Registry;
+use crate::collections::sequence_length;
 use crate::kernel::{Unscaled, rows};
-
-const MAX_ENTRIES: i64 = 10_000;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.prepare("sequence(date, date) -> array(date)", |call| {
@@ -39,19 +38,7 @@ fn sequence(form: Form, start: Moment, stop: Moment, unit: Unit, step: i64) -> R
     }
     // Trino leaves out of account whatever is finer than a microsecond.
     let micros = stop.total_micros() - start.total_micros();
-    if step == 0 {
-        bail!(InvalidFunctionArgument, "step must not be zero");
-    }
-    if micros.signum() == -i128::from(step.signum()) {
-        bail!(
-            InvalidFunctionArgument,
-            "sequence stop value should be greater than or equal to start value if step is greater than zero \
-             otherwise stop should be less than or equal to start"
-        );
-    }
     let span = if unit == Unit::Millisecond { (micros / 1000) as i64 } else { unit.between(start, stop) };
-    if span / step >= MAX_ENTRIES {
-        bail!(InvalidFunctionArgument, "result of sequence function must not have more than {MAX_ENTRIES} entries");
-    }
-    (0..=span / step).map(|index| form.write(unit.add(start, index * step), InvalidFunctionArgument)).collect()
+    let length = sequence_length(micros, span.into(), step)?;
+    (0..length).map(|index| form.write(unit.add(start, index * step), InvalidFunctionArgument)).collect()
 }

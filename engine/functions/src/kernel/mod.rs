@@ -22,8 +22,8 @@ pub use numeric::{checked_binary, checked_unary, infallible_binary, infallible_u
 pub use output::{Builder, Output};
 pub use prepare::{Call, Compiled};
 pub use row_wise::{rows, writing};
-pub(crate) use vector::any_null;
 pub use vector::{Native, Vector, primitive_array, with_nulls};
+pub(crate) use vector::{any_null, copy};
 
 /// The most bytes that a function may put in one `varchar` or `varbinary` value.
 pub const MAX_VALUE_BYTES: usize = 64 << 20;
@@ -135,7 +135,7 @@ impl<'a> Input<'a> {
         self.arg(position)?.expand(self.rows)
     }
 
-    /// The rows in which any argument is NULL.
+    /// The rows in which any argument is NULL, which a lambda's placeholder always is.
     pub fn nulls(&self) -> Option<NullBuffer> {
         any_null(self.args, self.rows)
     }

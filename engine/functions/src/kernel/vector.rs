@@ -133,7 +133,7 @@ impl Vector {
 }
 
 /// Arrow's `take`, within the limit on elements.
-fn copy(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
+pub(crate) fn copy(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     if array.data_type().is_nested() {
         let sizes = indices.values().iter().map(|&index| elements_in(array, index as usize..index as usize + 1));
         check_elements(sizes.sum())?;

@@ -8,6 +8,7 @@ mod unicode;
 mod words;
 
 pub(crate) use basic::{Padding, check_concatenation, first_chars, length_of, pad_char, padding};
+pub(crate) use split::join;
 pub(crate) use trim::padded_length;
 
 use crate::Registry;

@@ -145,7 +145,7 @@ fn to_map(is_multimap: bool) -> Kernel {
     kernel.strict()
 }
 
-fn join<'a>(separator: &str, parts: impl Iterator<Item = Option<&'a str>>, out: &mut String) -> Result<()> {
+pub(crate) fn join<'a>(separator: &str, parts: impl Iterator<Item = Option<&'a str>>, out: &mut String) -> Result<()> {
     for (index, part) in parts.flatten().enumerate() {
         check_size(out.len() + part.len())?;
         out.push_str(if index > 0 { separator } else { "" });
