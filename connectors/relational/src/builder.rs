@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
+use lakegate_json::{Style, Writer};
 use lakegate_types::calendar::PICOS_PER_MICRO;
 use lakegate_types::{Error, Result, Type, Zoned, arrow_form, error};
 
@@ -170,7 +171,12 @@ impl ColumnBuilder {
                 let text = str::from_utf8(bytes).map_err(|cause| error!(JdbcError, "{cause}"))?;
                 match self.ty {
                     Type::Char(_) => values.append_value(text.trim_end_matches(' ')),
-                    Type::Json => values.append_value(crate::json::canonical(text)?),
+                    Type::Json => {
+                        let mut canonical = String::with_capacity(text.len());
+                        let written = Writer::new(Style::CANONICAL).rewrite(&mut canonical, text);
+                        written.map_err(|problem| error!(JdbcError, "a value {problem}"))?;
+                        values.append_value(canonical);
+                    }
                     _ => values.append_value(text),
                 }
             }

@@ -5,7 +5,6 @@ mod catalog;
 mod decimal;
 mod dialect;
 mod filter;
-mod json;
 mod pool;
 mod query;
 mod settings;

@@ -49,6 +49,7 @@ mod datetime;
 pub mod decimal;
 mod evaluator;
 mod formatting;
+mod json;
 pub mod kernel;
 mod math;
 mod operators;

@@ -16,6 +16,7 @@ const FAMILIES: &[fn(&mut Registry)] = &[
     crate::comparison::register,
     crate::datetime::register,
     crate::formatting::register,
+    crate::json::register,
     crate::math::register,
     crate::operators::register,
     crate::regexp::register,

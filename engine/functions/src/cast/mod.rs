@@ -11,6 +11,7 @@ use arrow::array::new_null_array;
 use lakegate_plan::Environment;
 use lakegate_types::{Result, Type, error};
 
+pub(crate) use nested::check_keys;
 pub(crate) use numbers::{out_of_range, range};
 pub use text::{check_length, parse_float, write_double, write_real};
 
@@ -56,6 +57,7 @@ const FAMILIES: &[fn(&Type, &Type) -> Option<Cast>] = &[
     // One per line.
     addresses::find,
     crate::datetime::find_cast,
+    crate::json::find_cast,
     nested::find,
     numbers::find,
     text::find,

@@ -70,7 +70,12 @@ fn cast_fields(parts: &[Part], rows: &ArrayRef, failures: &mut Failures) -> Resu
 }
 
 /// Fails the maps in which the cast made a key NULL or two keys equal, and gives the others.
-fn check_keys(keys: &ArrayRef, ty: &Type, offsets: &OffsetBuffer<i32>, failures: &mut Failures) -> Result<NullBuffer> {
+pub(crate) fn check_keys(
+    keys: &ArrayRef,
+    ty: &Type,
+    offsets: &OffsetBuffer<i32>,
+    failures: &mut Failures,
+) -> Result<NullBuffer> {
     let keys = key(keys, ty)?;
     let compare = make_comparator(&keys, &keys, SortOptions::default())?;
     let mut order = Vec::new();
