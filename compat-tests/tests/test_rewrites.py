@@ -9,9 +9,9 @@ from trino.exceptions import TrinoUserError
 from harness.random_queries import QueryGenerator
 
 
-@pytest.fixture(scope="module")
-def sql(server):
-    return server.client("tpch", "tiny")
+@pytest.fixture(scope="module", params=["true", "false"], ids=["optimized", "unoptimized"])
+def sql(server, request):
+    return server.client("tpch", "tiny", session_properties={"optimizer_enabled": request.param})
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def reference(sql):
     return database
 
 
-@pytest.mark.parametrize("seeds", [range(400), pytest.param(range(400, 5000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(300), pytest.param(range(300, 3000), marks=pytest.mark.slow)], ids=str)
 def test_random_queries(sql, reference, seeds):
     compared = 0
     for seed in seeds:

@@ -14,6 +14,8 @@ pub(crate) const MAX_EXECUTION_TIME: &str = "query_max_execution_time";
 pub(crate) const MAX_PLANNING_TIME: &str = "query_max_planning_time";
 pub(crate) const TIME_ZONE: &str = "time_zone_id";
 const MAX_RECURSION_DEPTH: &str = "max_recursion_depth";
+const PUSHDOWN: &str = "allow_pushdown_into_connectors";
+const OPTIMIZER: &str = "optimizer_enabled";
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -47,6 +49,8 @@ pub(crate) static PROPERTIES: &[Property] = &[
     property(MAX_RECURSION_DEPTH, Kind::Count, "10", "The most steps that a recursive query may take"),
     property(MAX_RUN_TIME, Kind::Duration, "100d", "The longest that a query may take from its submission"),
     property(TIME_ZONE, Kind::Zone, "", "The session's time zone, in place of the client's"),
+    property(PUSHDOWN, Kind::Boolean, "true", "Whether sources are given filters and limits"),
+    property(OPTIMIZER, Kind::Boolean, "true", "Whether plans get more than the rewrites that they need to run"),
     tuning("dictionary_aggregation", Kind::Boolean, "false"),
     tuning("distributed_sort", Kind::Boolean, "true"),
     tuning("enable_dynamic_filtering", Kind::Boolean, "true"),
@@ -137,6 +141,11 @@ impl Values {
 
     pub(crate) fn duration(&self, name: &str) -> Duration {
         Properties::parse_duration(self.text(name).trim()).unwrap_or(Duration::MAX)
+    }
+
+    pub(crate) fn optimizer_options(&self) -> lakegate_optimizer::Options {
+        let is_on = |name| self.text(name).eq_ignore_ascii_case("true");
+        lakegate_optimizer::Options { optimize: is_on(OPTIMIZER), push_into_sources: is_on(PUSHDOWN) }
     }
 
     pub(crate) fn max_recursion_depth(&self) -> usize {

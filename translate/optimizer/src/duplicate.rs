@@ -61,6 +61,7 @@ impl Optimizer<'_> {
             repeatable &= match node {
                 Plan::Limit { input, .. } => has_total_order(input),
                 Plan::Aggregate { calls, .. } => calls.iter().all(|(column, call)| ignores_order(column, call)),
+                Plan::Recognize { .. } => false,
                 // Only a ROWS frame tells peers apart.
                 Plan::Window { calls, .. } => calls.iter().all(|(column, call)| {
                     call.frame.units != FrameUnits::Rows && ignores_order(column, &call.function)

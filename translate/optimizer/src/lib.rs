@@ -15,32 +15,56 @@ mod sources;
 use lakegate_plan::{ColumnIds, Functions, Metadata, Plan};
 use lakegate_types::Result;
 
+/// The rewrites that a session may switch off. No answer depends on them.
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    /// Without this, only the rewrites that a plan needs in order to run are made.
+    pub optimize: bool,
+    /// Whether sources are given filters and limits.
+    pub push_into_sources: bool,
+}
+
 /// Turns an analysed plan into one that can run, and run well. It yields the same columns.
-pub fn optimize(plan: Plan, ids: &mut ColumnIds, metadata: &dyn Metadata, functions: &dyn Functions) -> Result<Plan> {
-    Optimizer { ids, metadata, functions }.optimize(plan)
+pub fn optimize(
+    plan: Plan,
+    ids: &mut ColumnIds,
+    metadata: &dyn Metadata,
+    functions: &dyn Functions,
+    options: Options,
+) -> Result<Plan> {
+    Optimizer { ids, metadata, functions, options }.optimize(plan)
 }
 
 struct Optimizer<'a> {
     ids: &'a mut ColumnIds,
     metadata: &'a dyn Metadata,
     functions: &'a dyn Functions,
+    options: Options,
 }
 
 impl Optimizer<'_> {
     fn optimize(&mut self, mut plan: Plan) -> Result<Plan> {
         let columns = plan.columns();
-        self.simplify_plan(&mut plan)?;
-        prune::prune_unread(&mut plan);
+        if self.options.optimize {
+            self.simplify_plan(&mut plan)?;
+            prune::prune_unread(&mut plan);
+        }
         self.decorrelate(&mut plan)?;
         plan.rewrite(&mut |node| {
             self.rewrite_set_operation(node);
+            Ok(())
+        })?;
+        if !self.options.optimize {
+            return Ok(plan);
+        }
+        plan.rewrite(&mut |node| {
             self.rewrite_distinct_aggregates(node);
             Ok(())
         })?;
         plan = self.push_filters(plan)?;
         plan = self.order_joins(plan)?;
         self.ask_sources(&mut plan)?;
-        limits::push_limits(&mut plan);
+        self.push_limits(&mut plan);
         plan = plan.select(&columns);
         prune::prune_unread(&mut plan);
         Ok(plan)

@@ -2,15 +2,19 @@
 
 use lakegate_plan::{JoinKind, Plan, with_stack};
 
-pub(crate) fn push_limits(plan: &mut Plan) {
-    if let Plan::Limit { input, offset, count: Some(count) } = plan {
-        if let Plan::Project { input: inner, columns } = &mut **input {
-            *plan = inner.take().limit(*offset, Some(*count)).project(std::mem::take(columns));
-        } else {
-            allow_stopping(input, offset.saturating_add(*count));
+use crate::Optimizer;
+
+impl Optimizer<'_> {
+    pub(crate) fn push_limits(&self, plan: &mut Plan) {
+        if let Plan::Limit { input, offset, count: Some(count) } = plan {
+            if let Plan::Project { input: inner, columns } = &mut **input {
+                *plan = inner.take().limit(*offset, Some(*count)).project(std::mem::take(columns));
+            } else if self.options.push_into_sources {
+                allow_stopping(input, offset.saturating_add(*count));
+            }
         }
+        plan.inputs_mut().into_iter().for_each(|input| with_stack(|| self.push_limits(input)));
     }
-    plan.inputs_mut().into_iter().for_each(|input| with_stack(|| push_limits(input)));
 }
 
 /// Tells the scans below that any `rows` of the plan's rows are enough.

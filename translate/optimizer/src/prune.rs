@@ -46,6 +46,10 @@ fn prune_operator(plan: &mut Plan, mut wanted: Wanted) {
                 return prune(plan, wanted);
             }
         }
+        Plan::Recognize { recognition, .. } => {
+            recognition.measures.retain(|(column, _)| is_wanted(column));
+            recognition.calls.retain(|(column, _)| is_wanted(column));
+        }
         Plan::Join { kind: JoinKind::Mark(mark), left, .. } if !is_wanted(mark) => {
             *plan = left.take();
             return prune(plan, wanted);

@@ -8,9 +8,14 @@ use crate::Optimizer;
 impl Optimizer<'_> {
     pub(crate) fn ask_sources(&self, plan: &mut Plan) -> Result<()> {
         plan.rewrite(&mut |node| {
+            if let Plan::Join { strategy, .. } = node {
+                strategy.filters_scans &= self.options.push_into_sources;
+            }
             if let Plan::Scan(scan) = node {
                 for filter in &mut scan.filters {
-                    filter.support = self.metadata.support(scan.table.id, &filter.predicate)?;
+                    if self.options.push_into_sources {
+                        filter.support = self.metadata.support(scan.table.id, &filter.predicate)?;
+                    }
                     if filter.support != Support::Exact {
                         refuse_source_only(&filter.predicate)?;
                     }

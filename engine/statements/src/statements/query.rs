@@ -10,15 +10,13 @@ use crate::{Response, ResultColumn};
 
 impl Run<'_> {
     pub(super) fn analyze(&self, query: &RootQuery, parameters: Parameters<'_>) -> Result<Analysis> {
-        if !query.functions.is_empty() {
-            bail!(NotSupported, "WITH FUNCTION is not supported");
-        }
-        lakegate_analyzer::analyze(&query.query, &self.context(parameters))
+        lakegate_analyzer::analyze(query, &self.context(parameters))
     }
 
     fn plan(&self, query: &RootQuery) -> Result<(Plan, Vec<ResultColumn>)> {
         let Analysis { plan, outputs, mut ids, .. } = self.analyze(query, Parameters::Bound(self.arguments))?;
-        let plan = lakegate_optimizer::optimize(plan, &mut ids, &self.tables, &self.functions)?;
+        let options = self.values.optimizer_options();
+        let plan = lakegate_optimizer::optimize(plan, &mut ids, &self.tables, &self.functions, options)?;
         Ok((plan, outputs.into_iter().map(|output| ResultColumn { name: output.name, ty: output.ty }).collect()))
     }
 

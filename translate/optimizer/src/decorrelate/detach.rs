@@ -161,6 +161,10 @@ impl<'o, 'a> Detacher<'o, 'a> {
                 partition_by.extend(detached.tags.iter().map(Column::expr));
                 Plan::Window { input, partition_by, order_by, calls }
             }
+            Plan::Recognize { mut partition_by, order_by, recognition, .. } => {
+                partition_by.extend(detached.tags.iter().map(Column::expr));
+                Plan::Recognize { input, partition_by, order_by, recognition }
+            }
             Plan::Unnest { collections, ordinality, outer, .. } => {
                 Plan::Unnest { input, collections, ordinality, outer }
             }

@@ -71,7 +71,7 @@ impl Optimizer<'_> {
                 let keys: Vec<_> = keys.map(|(_, key)| key.clone()).collect();
                 if keys.is_empty() { (Vec::new(), filters) } else { self.inline(filters, &keys)? }
             }
-            Plan::Window { ref partition_by, .. } => {
+            Plan::Window { ref partition_by, .. } | Plan::Recognize { ref partition_by, .. } => {
                 let keys =
                     partition_by.iter().filter(|key| key.ty.has_unique_form()).filter_map(Expr::as_column).collect();
                 self.split(filters, |filter| filter.columns().is_subset(&keys))

@@ -111,7 +111,7 @@ impl Optimizer<'_> {
             }
             Plan::Unnest { .. } => input.scale(ELEMENTS_PER_COLLECTION),
             Plan::Limit { count: Some(count), .. } => input.rows = input.rows.min(*count as f64).max(1.0),
-            Plan::Limit { .. } | Plan::Window { .. } | Plan::Sort { .. } => {}
+            Plan::Limit { .. } | Plan::Window { .. } | Plan::Recognize { .. } | Plan::Sort { .. } => {}
         }
         Ok(input)
     }

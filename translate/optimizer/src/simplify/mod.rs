@@ -33,7 +33,8 @@ impl Optimizer<'_> {
     fn constant_value(&self, expr: &Expr) -> Option<Value> {
         let foldable = match &expr.op {
             Op::Column(_) | Op::Literal(_) | Op::Lambda(_) | Op::Fail(..) | Op::Subquery(_) => false,
-            Op::Call(name) => &**name != names::ESQUERY,
+            // A loop that no row reaches may be endless.
+            Op::Call(name) => !matches!(&**name, names::ESQUERY | names::LOOP),
             _ => true,
         };
         let is_constant = |arg: &Expr| match arg.op {
