@@ -15,6 +15,11 @@ from harness.process import LOOPBACK, Command, Daemon, run
 from harness.services.base import Service, Stack
 
 VERSION = "476"
+SAME_DIALECT = {
+    "deprecated.legacy-arithmetic-decimal-operators": "true",
+    "deprecated.legacy-varchar-to-char-coercion": "true",
+}
+"""The settings under which Lakegate follows this version's rules for decimals and `char`."""
 # Every plugin adds to the start-up time, so only these are loaded. postgresql needs geospatial.
 PLUGINS = ("tpch", "tpcds", "memory", "mysql", "postgresql", "geospatial", "opensearch", "iceberg", "hive")
 # The flags that Trino's deployment guide recommends, less those about crashes.
