@@ -11,6 +11,7 @@ mod tests;
 mod udf;
 mod window;
 
+pub use mechanism::spread;
 pub use registry::{Overload, all, overloads};
 pub use udf::{aggregate_udf, to_datafusion};
-pub use window::WindowEvaluator;
+pub use window::{FrameAggregate, WindowEvaluator};

@@ -7,20 +7,25 @@ use lakegate_syntax::ast;
 use lakegate_types::Dialect;
 
 use crate::Context;
-use crate::expr::Calls;
+use crate::expr::{Calls, PatternState};
 use crate::parameters::UnboundParameters;
 use crate::query::Expansion;
+use crate::routine::Routines;
 
 pub(crate) struct Analyzer<'a> {
     pub(crate) context: &'a Context<'a>,
     pub(crate) ids: ColumnIds,
     /// The aggregate and window calls of the innermost `SELECT`.
     pub(crate) calls: Calls<'a>,
+    pub(crate) pattern: PatternState,
     pub(crate) unbound: UnboundParameters,
     pub(crate) expansion: Expansion,
+    pub(crate) routines: Routines,
     pub(crate) mentions: Mentions<'a>,
     /// How many expressions have been analysed or copied.
     pub(crate) expressions: usize,
+    /// How many times a lambda has been analysed again for other parameter types.
+    pub(crate) retyped_lambdas: usize,
     /// How many queries enclose the current one.
     pub(crate) depth: usize,
 }
@@ -31,10 +36,13 @@ impl<'a> Analyzer<'a> {
             context,
             ids: ColumnIds::default(),
             calls: Calls::default(),
+            pattern: PatternState::default(),
             unbound: UnboundParameters::default(),
             expansion: Expansion::default(),
+            routines: Routines::default(),
             mentions: Mentions::default(),
             expressions: 0,
+            retyped_lambdas: 0,
             depth: 0,
         }
     }

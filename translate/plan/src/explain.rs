@@ -1,5 +1,7 @@
 //! Plans and expressions as text, for `EXPLAIN`.
 
+mod recognition;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -118,6 +120,14 @@ impl Printer {
             Plan::Window { partition_by, order_by, calls, .. } => (
                 format!("Window[partition by = [{}], order by = [{}]]", self.list(partition_by), self.order(order_by)),
                 calls.iter().map(|(column, call)| self.call(column, &call.function)).collect(),
+            ),
+            Plan::Recognize { partition_by, order_by, recognition, .. } => (
+                format!(
+                    "Recognize[partition by = [{}], order by = [{}]]",
+                    self.list(partition_by),
+                    self.order(order_by)
+                ),
+                self.recognition(recognition),
             ),
             Plan::Sort { keys, .. } => alone(format!("Sort[{}]", self.order(keys))),
             Plan::Limit { offset, count, .. } => {

@@ -8,6 +8,7 @@ mod functions;
 mod metadata;
 pub mod names;
 mod plan;
+mod recognition;
 pub mod signature;
 mod traverse;
 
@@ -16,11 +17,15 @@ pub use domain::{Domain, Range};
 pub use expr::{Comparison, Expr, Op, Subquery, SubqueryKind};
 pub use functions::{Argument, Environment, FunctionKind, Functions, LambdaBody, Resolved};
 pub use metadata::{
-    ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion,
+    ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableParameter,
+    TableVersion,
 };
 pub use plan::{
     AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter,
     SetOperator, SortKey, UnnestInput, WindowCall,
+};
+pub use recognition::{
+    Formula, MatchOutput, MatchedRows, Navigation, PatternVariable, Reading, Recognition, RowPattern, SkipTo,
 };
 
 /// Runs `recurse` with room on the stack. Wrap each level of a recursion whose depth the user's text decides.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakegate_types::Type;
 
-use crate::{Column, Expr, Support, TableInfo};
+use crate::{Column, Expr, Recognition, Support, TableInfo};
 
 /// A query, as a tree of operators.
 ///
@@ -64,6 +64,13 @@ pub enum Plan {
         partition_by: Vec<Expr>,
         order_by: Vec<SortKey>,
         calls: Vec<(Column, WindowCall)>,
+    },
+    /// Yields the input's columns, the measures, then the calls, for the rows that the recognition's output names.
+    Recognize {
+        input: Box<Plan>,
+        partition_by: Vec<Expr>,
+        order_by: Vec<SortKey>,
+        recognition: Box<Recognition>,
     },
     Sort {
         input: Box<Plan>,

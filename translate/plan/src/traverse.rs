@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::{AggregateCall, Column, ColumnId, Expr, FrameBound, JoinKind, Plan, Scan, WindowCall, with_stack};
+use crate::{
+    AggregateCall, Column, ColumnId, Expr, Formula, FrameBound, JoinKind, MatchOutput, Plan, Reading, Recognition,
+    Scan, WindowCall, with_stack,
+};
 
 /// Defines each accessor once, for shared and for exclusive references.
 macro_rules! accessors {
@@ -30,6 +33,33 @@ macro_rules! accessors {
             }
         }
 
+        impl Formula {
+            pub fn $exprs(&$($mut)? self) -> Vec<&$($mut)? Expr> {
+                let mut exprs = vec![&$($mut)? self.lambda];
+                for reading in self.readings.$iter() {
+                    match reading {
+                        Reading::Value(_, value) => exprs.push(value),
+                        Reading::Aggregate { arguments, .. } => exprs.extend(arguments.$iter().flat_map(Self::$exprs)),
+                        Reading::Classifier(_) | Reading::MatchNumber | Reading::Count(_) => {}
+                    }
+                }
+                exprs
+            }
+        }
+
+        impl Recognition {
+            pub fn $exprs(&$($mut)? self) -> Vec<&$($mut)? Expr> {
+                let conditions = self.variables.$iter().flat_map(|variable| variable.condition.$exprs());
+                let measures = self.measures.$iter().flat_map(|(_, measure)| measure.$exprs());
+                let calls = self.calls.$iter().flat_map(|(_, call)| call.$exprs());
+                let mut exprs: Vec<_> = conditions.chain(measures).chain(calls).collect();
+                if let MatchOutput::Window { following, .. } = &$($mut)? self.output {
+                    exprs.extend(following);
+                }
+                exprs
+            }
+        }
+
         impl Plan {
             pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Plan> {
                 match self {
@@ -39,6 +69,7 @@ macro_rules! accessors {
                     | Self::Aggregate { input, .. }
                     | Self::Unnest { input, .. }
                     | Self::Window { input, .. }
+                    | Self::Recognize { input, .. }
                     | Self::Sort { input, .. }
                     | Self::Limit { input, .. } => vec![input],
                     Self::Join { left, right, .. } => vec![left, right],
@@ -64,6 +95,10 @@ macro_rules! accessors {
                         let keys = partition_by.$iter().chain(order_by.$iter().map(|key| &$($mut)? key.expr));
                         keys.chain(calls.$iter().flat_map(|(_, call)| call.$exprs())).collect()
                     }
+                    Self::Recognize { partition_by, order_by, recognition, .. } => {
+                        let keys = partition_by.$iter().chain(order_by.$iter().map(|key| &$($mut)? key.expr));
+                        keys.chain(recognition.$exprs()).collect()
+                    }
                     Self::Sort { keys, .. } => keys.$iter().map(|key| &$($mut)? key.expr).collect(),
                 }
             }
@@ -87,6 +122,11 @@ macro_rules! accessors {
                         elements.chain(ordinality.$iter()).collect()
                     }
                     Self::Window { calls, .. } => calls.$iter().map(|(column, _)| column).collect(),
+                    Self::Recognize { recognition, .. } => {
+                        let Recognition { measures, calls, .. } = &$($mut)? **recognition;
+                        let measures = measures.$iter().map(|(column, _)| column);
+                        measures.chain(calls.$iter().map(|(column, _)| column)).collect()
+                    }
                     Self::Filter { .. } | Self::Join { .. } | Self::Sort { .. } | Self::Limit { .. } => Vec::new(),
                 }
             }

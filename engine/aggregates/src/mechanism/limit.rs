@@ -32,7 +32,7 @@ pub(super) fn check_elements(count: usize) -> Result<()> {
 }
 
 /// The values at these positions, which may repeat.
-pub(crate) fn spread(values: &ArrayRef, positions: &UInt64Array) -> Result<ArrayRef> {
+pub fn spread(values: &ArrayRef, positions: &UInt64Array) -> Result<ArrayRef> {
     if values.data_type().is_nested() {
         let counts = positions.iter().flatten().map(|row| count_elements(values, row as usize..row as usize + 1));
         check_elements(counts.sum())?;

@@ -27,7 +27,7 @@ pub(crate) use convert::{convert_inputs, convert_result, unnest_input};
 pub(crate) use fold::{Fold, fold, fold_as_is};
 pub(crate) use keyed::{distinct, per_key};
 pub(crate) use keys::{Extreme, Keys};
-pub(crate) use limit::spread;
+pub use limit::spread;
 pub(crate) use lists::{Bag, Lists, take_rows};
 pub(crate) use ordered::ordered;
 pub(crate) use pick::Pick;

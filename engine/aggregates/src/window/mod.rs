@@ -9,9 +9,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_empty_array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use lakegate_functions::Evaluator;
-use lakegate_plan::{Column, ColumnId, Environment, Expr, SortKey, WindowCall};
+use lakegate_plan::{AggregateCall, Column, ColumnId, Environment, Expr, SortKey, WindowCall};
 use lakegate_types::{Result, Type};
 
 use crate::mechanism::{Shared, filter_mask, spread};
@@ -56,7 +57,32 @@ struct PreparedCall {
 
 enum Function {
     Window(WindowFunction),
-    Aggregate(Shared),
+    Aggregate(FrameAggregate),
+}
+
+/// An aggregate over ranges of rows.
+pub struct FrameAggregate(Shared);
+
+impl FrameAggregate {
+    pub fn new(call: &AggregateCall, result: &Type, environment: &Arc<Environment>) -> Result<Self> {
+        registry::aggregate(call, result, environment).map(Self)
+    }
+
+    /// The result for each of the frames, of which there is at least one. `mask` is valid at the rows that count.
+    pub fn evaluate(
+        &self,
+        arguments: &[ArrayRef],
+        mask: Option<&NullBuffer>,
+        mut frames: Vec<Range<usize>>,
+    ) -> Result<ArrayRef> {
+        // Neighbours that have the same frame share its result.
+        let runs = frames.chunk_by(|a, b| a == b).enumerate();
+        let positions: Vec<_> =
+            runs.flat_map(|(position, run)| std::iter::repeat_n(position as u64, run.len())).collect();
+        frames.dedup();
+        let results = self.0.over_frames(arguments, mask, &frames)?;
+        if frames.len() == positions.len() { Ok(results) } else { spread(&results, &positions.into()) }
+    }
 }
 
 impl WindowEvaluator {
@@ -74,7 +100,7 @@ impl WindowEvaluator {
             let function = match registry::implementation(&call.function, environment)? {
                 Implementation::Window(function) => Function::Window(function),
                 Implementation::Aggregate(_) => {
-                    Function::Aggregate(registry::aggregate(&call.function, &column.ty, environment)?)
+                    Function::Aggregate(FrameAggregate::new(&call.function, &column.ty, environment)?)
                 }
             };
             Ok(PreparedCall {
@@ -119,13 +145,6 @@ impl PreparedCall {
         };
         let filter = self.filter.as_ref().map(|filter| filter.evaluator.select(partitions.columns, partitions.length));
         let mask = filter.transpose()?.as_ref().map(filter_mask);
-        let mut frames = self.frame.of_each_row(partitions)?;
-        // Neighbours that have the same frame share its result.
-        let runs = frames.chunk_by(|a, b| a == b).enumerate();
-        let positions: Vec<_> =
-            runs.flat_map(|(position, run)| std::iter::repeat_n(position as u64, run.len())).collect();
-        frames.dedup();
-        let results = aggregate.over_frames(arguments, mask.as_ref(), &frames)?;
-        if frames.len() == partitions.length { Ok(results) } else { spread(&results, &positions.into()) }
+        aggregate.evaluate(arguments, mask.as_ref(), self.frame.of_each_row(partitions)?)
     }
 }

@@ -6,6 +6,7 @@ mod aggregate;
 mod join;
 mod join_filter;
 mod order;
+mod recognize;
 mod relation;
 
 use std::collections::{BTreeSet, HashMap};
@@ -106,6 +107,10 @@ impl<'a> Lowering<'a> {
             Plan::Window { input, partition_by, order_by, calls } => {
                 let input = self.lower(input, &read)?;
                 self.window(input, partition_by, order_by, calls, &read)
+            }
+            Plan::Recognize { input, partition_by, order_by, recognition } => {
+                let input = self.lower(input, &read)?;
+                self.recognize(input, partition_by, order_by, recognition, &read)
             }
             Plan::Sort { input, keys } => {
                 let input = self.lower(input, &read)?;

@@ -12,7 +12,7 @@ use lakegate_plan::{Column, Expr, SortKey, WindowCall};
 use lakegate_types::Result;
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key, order_key};
-use crate::operators::Window;
+use crate::operators::Partitioned;
 
 /// Above this many rows, a full sort is faster than a heap of the best so far, and it can spill.
 const MOST_HEAP_ROWS: usize = 100_000;
@@ -49,6 +49,20 @@ impl Lowering<'_> {
         calls: &[(Column, WindowCall)],
         read: &Wanted,
     ) -> Result<Relation> {
+        let (input, partition_keys) = self.sorted_partitions(input, partition_by, order_by, read)?;
+        let function = WindowEvaluator::new(order_by, calls, &input.layout(), self.environment)?;
+        let slots = input.slots.iter().cloned().chain(calls.iter().map(|(column, _)| Slot::from(column))).collect();
+        Ok(input.then(Partitioned { partition_keys, function }, slots))
+    }
+
+    /// Brings each partition's rows together, in order, and says where the partition keys are.
+    pub(super) fn sorted_partitions(
+        &self,
+        input: Relation,
+        partition_by: &[Expr],
+        order_by: &[SortKey],
+        read: &Wanted,
+    ) -> Result<(Relation, Vec<usize>)> {
         let keys = partition_by.iter().map(equality_key).chain(order_by.iter().map(|key| order_key(&key.expr)));
         let (input, positions) = self.with_keys(input, read, keys.collect())?;
         let partition_keys = positions[..partition_by.len()].to_vec();
@@ -67,9 +81,7 @@ impl Lowering<'_> {
             }
             None => input = input.gathered(),
         }
-        let evaluator = WindowEvaluator::new(order_by, calls, &input.layout(), self.environment)?;
-        let slots = input.slots.iter().cloned().chain(calls.iter().map(|(column, _)| Slot::from(column))).collect();
-        Ok(input.then(Window { partition_keys, evaluator }, slots))
+        Ok((input, partition_keys))
     }
 }
 

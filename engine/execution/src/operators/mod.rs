@@ -3,12 +3,12 @@
 mod compute;
 mod grouping_sets;
 mod join_keys;
+mod partitioned;
 mod scan;
 mod shared;
 mod union;
 mod unnest;
 mod values;
-mod window;
 
 use std::fmt;
 use std::sync::Arc;
@@ -32,12 +32,12 @@ use lakegate_types::{Result, error};
 pub(crate) use self::compute::{Compact, Filter, Project};
 pub(crate) use self::grouping_sets::ExpandSets;
 pub(crate) use self::join_keys::{CollectKeys, JoinKeys};
+pub(crate) use self::partitioned::Partitioned;
 pub(crate) use self::scan::{TableScan, scan_request};
 pub(crate) use self::shared::Shared;
 pub(crate) use self::union::Union;
 pub(crate) use self::unnest::Unnest;
 pub(crate) use self::values::Values;
-pub(crate) use self::window::Window;
 use crate::BATCH_ROWS;
 use crate::errors::from_datafusion;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lakegate_plan::{AggregateCall, Column, ColumnId, Expr, SortKey, WindowCall};
+use lakegate_plan::{AggregateCall, Column, ColumnId, Expr, Formula, Recognition, SortKey, WindowCall};
 use lakegate_syntax::ast;
 
 use super::window::WindowClauses;
@@ -38,7 +38,14 @@ pub(crate) struct PendingWindow<'a> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct WindowedCall {
     pub(super) partitioning: Partitioning,
-    pub(super) call: WindowCall,
+    pub(super) call: Windowed,
+}
+
+/// What stands before `OVER`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Windowed {
+    Call(Box<WindowCall>),
+    Measure(Box<Formula>),
 }
 
 /// What calls must have in common to share a window operator.
@@ -46,16 +53,22 @@ pub(crate) struct WindowedCall {
 pub(super) struct Partitioning {
     pub(super) partition_by: Vec<Expr>,
     pub(super) order_by: Vec<SortKey>,
+    /// The frame's pattern, without measures and calls.
+    pub(super) recognition: Option<Recognition>,
 }
 
 impl Partitioning {
     pub(super) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        self.partition_by.iter_mut().chain(self.order_by.iter_mut().map(|key| &mut key.expr))
+        let keys = self.partition_by.iter_mut().chain(self.order_by.iter_mut().map(|key| &mut key.expr));
+        keys.chain(self.recognition.iter_mut().flat_map(Recognition::exprs_mut))
     }
 }
 
 impl WindowedCall {
     pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        self.partitioning.exprs_mut().chain(self.call.exprs_mut())
+        self.partitioning.exprs_mut().chain(match &mut self.call {
+            Windowed::Call(call) => call.exprs_mut(),
+            Windowed::Measure(measure) => measure.exprs_mut(),
+        })
     }
 }

@@ -6,7 +6,6 @@ use lakegate_types::{ErrorCode, Result, Type, Value, bail};
 
 use super::literal::stored_integer;
 use super::reuse::Bindings;
-use super::unsupported;
 use crate::analyzer::Analyzer;
 use crate::data_type::{is_datetime, is_interval};
 use crate::scope::Scope;
@@ -18,9 +17,6 @@ impl<'a> Analyzer<'a> {
         order_by: &[SortKey],
         scope: &Scope<'a>,
     ) -> Result<Frame> {
-        if frame.recognition.is_some() {
-            return unsupported("Row pattern recognition in a window");
-        }
         let end = frame.end.as_ref().unwrap_or(&Written::CurrentRow);
         if let Some(fault) = misorder(&frame.start, end) {
             fail!(frame.location, InvalidWindowFrame, "Window frame {fault}")

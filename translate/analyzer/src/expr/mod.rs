@@ -10,8 +10,10 @@ mod function;
 mod interval;
 mod literal;
 mod method;
+mod named_arguments;
 mod operator;
 mod overlaps;
+mod pattern;
 mod placement;
 mod predicate;
 mod reference;
@@ -25,6 +27,9 @@ use lakegate_syntax::ast::{self, ExprKind};
 use lakegate_types::{Result, RowField, Type, bail};
 
 pub(crate) use calls::{Calls, GroupingCall, PendingWindow};
+pub(crate) use function::verify_clauses;
+pub(crate) use named_arguments::argument_order;
+pub(crate) use pattern::PatternState;
 pub(crate) use placement::CallKind;
 pub(crate) use reference::row_field;
 pub(crate) use window::{add_windows, sort_key};
@@ -48,6 +53,9 @@ impl<'a> Analyzer<'a> {
     }
 
     fn expr_by_kind(&mut self, expr: &'a ast::Expr, scope: &Scope<'a>) -> Result<Expr> {
+        if let Some(reading) = self.in_formula(expr, scope)? {
+            return Ok(reading);
+        }
         match &expr.kind {
             ExprKind::Literal(literal) => self.literal(literal),
             ExprKind::Parameter(position) => self.parameter(*position, expr.location),
@@ -110,7 +118,7 @@ impl<'a> Analyzer<'a> {
             ExprKind::StaticMethodCall { type_name, method, arguments } => {
                 self.static_method(type_name, method, arguments, scope)
             }
-            ExprKind::WindowMeasure { .. } => unsupported("Row pattern recognition in a window"),
+            ExprKind::WindowMeasure { name, window } => self.window_measure(expr, name, window, scope),
             ExprKind::WildcardSubscript(_) => unsupported("The JSON accessor [*]"),
             ExprKind::JsonExists(_) => unsupported("JSON_EXISTS"),
             ExprKind::JsonValue(_) => unsupported("JSON_VALUE"),

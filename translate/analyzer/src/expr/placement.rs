@@ -36,11 +36,15 @@ impl<'a> Analyzer<'a> {
         Ok(())
     }
 
-    pub(crate) fn constant(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
+    pub(crate) fn scalar_without_subqueries(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
         if let Some(subquery) = expr.descendants().find(|part| !part.subqueries().is_empty()) {
             fail!(subquery.location, ExpressionNotConstant, "Constant expression cannot contain a subquery")
         }
-        self.scalar(expr, "Constant expression", &Scope::default()).map_err(|error| match error.code() {
+        self.scalar(expr, "Constant expression", &Scope::default())
+    }
+
+    pub(crate) fn constant(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
+        self.scalar_without_subqueries(expr).map_err(|error| match error.code() {
             ErrorCode::ColumnNotFound => {
                 error!(ExpressionNotConstant, "Constant expression cannot contain column references")
                     .at(error.location().unwrap_or(expr.location))
@@ -58,9 +62,10 @@ impl<'a> Analyzer<'a> {
         exprs.into_iter().flat_map(ast::Expr::descendants).filter(|part| self.call_kind(part) == Some(kind)).collect()
     }
 
-    fn call_kind(&self, expr: &ast::Expr) -> Option<CallKind> {
+    pub(super) fn call_kind(&self, expr: &ast::Expr) -> Option<CallKind> {
         match &expr.kind {
             ExprKind::Function(call) if call.window.is_some() => Some(CallKind::Window),
+            ExprKind::Function(call) if self.routines.called_by(call).is_some() => None,
             ExprKind::Function(call) => {
                 let kind = self.context.functions.kind(&builtin_name(&call.name)?)?;
                 (kind == FunctionKind::Aggregate).then_some(CallKind::Aggregate)

@@ -3,11 +3,12 @@
 use std::collections::hash_map::Entry;
 
 use indexmap::IndexMap;
-use lakegate_plan::{AggregateCall, Expr, Frame, Plan, SortKey, WindowCall};
+use lakegate_plan::{AggregateCall, Expr, Frame, Plan, Recognition, SortKey, WindowCall};
 use lakegate_syntax::ast::{self, Ident, NullOrder, WindowSpecification};
 use lakegate_types::{Location, Result, Type, bail};
 
-use super::calls::{Partitioning, WindowedCall};
+use super::calls::{Partitioning, Windowed, WindowedCall};
+use super::pattern::PatternFrame;
 use super::{CallKind, PendingWindow};
 use crate::analyzer::Analyzer;
 use crate::identity::canonicalize;
@@ -53,11 +54,8 @@ impl<'a> Analyzer<'a> {
         ignore_nulls: bool,
         scope: &Scope<'a>,
     ) -> Result<Expr> {
-        let clauses = match window {
-            ast::Window::Named(name) => self.named_window(name)?,
-            ast::Window::Specification(specification) => self.window_clauses(specification, scope)?,
-        };
-        let (partitioning, frame) = self.window(&clauses)?;
+        let clauses = self.clauses_of(window, scope)?;
+        let (partitioning, frame, _) = self.window(&clauses)?;
         let name = function.name.clone();
         if function.filter.is_some() {
             bail!(NotSupported, "FILTER is not yet supported for window functions")
@@ -69,20 +67,45 @@ impl<'a> Analyzer<'a> {
             fail!(frame.location, InvalidWindowFrame, "Cannot specify window frame for {name} function")
         }
         let mut call = WindowCall { ignore_nulls, ..WindowCall::new(function) };
-        if let Some(frame) = frame {
+        if let Some(frame) = frame.filter(|_| partitioning.recognition.is_none()) {
             call.frame = frame;
         }
-        let call = WindowedCall { partitioning, call };
+        Ok(self.windowed(source, (&name, ty), WindowedCall { partitioning, call: Windowed::Call(Box::new(call)) }))
+    }
+
+    pub(super) fn window_measure(
+        &mut self,
+        source: &'a ast::Expr,
+        name: &Ident,
+        window: &'a ast::Window,
+        scope: &Scope<'a>,
+    ) -> Result<Expr> {
+        self.verify_nesting(source, &name.value, Some(window))?;
+        let (partitioning, _, pattern) = self.window(&self.clauses_of(window, scope)?)?;
+        let measure = PatternFrame::measure(pattern.as_ref(), name)?;
+        let (ty, call) = (measure.lambda.ty.clone(), Windowed::Measure(Box::new(measure)));
+        Ok(self.windowed(source, (&name.value, ty), WindowedCall { partitioning, call }))
+    }
+
+    /// The column that will hold the call's result.
+    fn windowed(&mut self, source: &'a ast::Expr, (name, ty): (&str, Type), call: WindowedCall) -> Expr {
         let mut key = call.clone();
         key.exprs_mut().for_each(canonicalize);
-        Ok(match self.calls.window_columns.entry(key) {
+        match self.calls.window_columns.entry(key) {
             Entry::Occupied(known) => known.get().expr(),
             Entry::Vacant(new) => {
                 let column = new.insert(self.ids.column(name, ty));
                 self.calls.windows.push(PendingWindow { column: column.clone(), call, source });
                 column.expr()
             }
-        })
+        }
+    }
+
+    fn clauses_of(&self, window: &'a ast::Window, scope: &Scope<'a>) -> Result<WindowClauses<'a>> {
+        match window {
+            ast::Window::Named(name) => self.named_window(name),
+            ast::Window::Specification(specification) => self.window_clauses(specification, scope),
+        }
     }
 
     fn named_window(&self, name: &Ident) -> Result<WindowClauses<'a>> {
@@ -124,7 +147,10 @@ impl<'a> Analyzer<'a> {
         Ok(clauses)
     }
 
-    fn window(&mut self, clauses: &WindowClauses<'a>) -> Result<(Partitioning, Option<Frame>)> {
+    fn window(
+        &mut self,
+        clauses: &WindowClauses<'a>,
+    ) -> Result<(Partitioning, Option<Frame>, Option<PatternFrame<'a>>)> {
         let mut partition_by = Vec::new();
         for written in clauses.partition_by.0 {
             let key = self.expr(written, &clauses.partition_by.1)?;
@@ -153,7 +179,14 @@ impl<'a> Analyzer<'a> {
         }
         let frame = clauses.frame.as_ref().map(|(frame, scope)| self.frame(frame, &order_by, scope)).transpose();
         let frame = frame.map_err(|error| error.at(clauses.location))?;
-        Ok((Partitioning { partition_by, order_by }, frame))
+        let pattern = match (&clauses.frame, &frame) {
+            (Some((written, scope)), Some(bounds)) => {
+                self.pattern_frame(written, bounds, scope).map_err(|error| error.at(written.location))?
+            }
+            _ => None,
+        };
+        let recognition = pattern.as_ref().map(|pattern| pattern.recognition.clone());
+        Ok((Partitioning { partition_by, order_by, recognition }, frame, pattern))
     }
 }
 
@@ -161,18 +194,31 @@ pub(crate) fn sort_key(expr: Expr, item: &ast::SortItem) -> SortKey {
     SortKey { expr, descending: item.descending, nulls_first: item.nulls == Some(NullOrder::First) }
 }
 
-/// Computes the calls over `plan`, with one operator for each partitioning and order.
+/// Computes the calls over `plan`, with one operator for each partitioning, order and pattern.
 pub(crate) fn add_windows(plan: Plan, windows: Vec<PendingWindow>) -> Plan {
     let mut operators = IndexMap::new();
     for PendingWindow { column, call: WindowedCall { partitioning, call }, .. } in windows {
         let mut key = partitioning.clone();
         key.exprs_mut().for_each(canonicalize);
-        operators.entry(key).or_insert_with(|| (partitioning, Vec::new())).1.push((column, call));
+        let (_, calls, measures) = operators.entry(key).or_insert_with(|| (partitioning, Vec::new(), Vec::new()));
+        match call {
+            Windowed::Call(call) => calls.push((column, *call)),
+            Windowed::Measure(measure) => measures.push((column, *measure)),
+        }
     }
-    operators.into_values().fold(plan, |input, (Partitioning { partition_by, order_by }, calls)| Plan::Window {
-        input: Box::new(input),
-        partition_by,
-        order_by,
-        calls,
-    })
+    operators.into_values().fold(
+        plan,
+        |input, (Partitioning { partition_by, order_by, recognition }, calls, measures)| {
+            let input = Box::new(input);
+            match recognition {
+                None => Plan::Window { input, partition_by, order_by, calls },
+                Some(recognition) => Plan::Recognize {
+                    input,
+                    partition_by,
+                    order_by,
+                    recognition: Box::new(Recognition { measures, calls, ..recognition }),
+                },
+            }
+        },
+    )
 }

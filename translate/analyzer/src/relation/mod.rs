@@ -1,7 +1,10 @@
 //! What a `FROM` clause holds.
 
 mod join;
+mod match_recognize;
+mod nearest;
 mod table;
+mod table_function;
 mod unnest;
 
 use std::rc::Rc;
@@ -41,16 +44,20 @@ impl<'a> Analyzer<'a> {
                 self.join(left, join.kind, &join.right, join.criteria.as_ref(), scope)
             }
             RelationKind::Sampled { relation, percentage, .. } => {
+                self.verify_not_polymorphic(relation, "sample")?;
                 let Relation { plan, fields } = self.relation(relation, scope)?;
                 let kept = self.sample(percentage).map_err(|error| error.at(percentage.location))?;
                 Ok(Relation { plan: plan.filter(kept), fields })
             }
-            RelationKind::MatchRecognize(_) => unsupported("MATCH_RECOGNIZE"),
-            RelationKind::Pivot(_) => unsupported("PIVOT"),
-            RelationKind::Nearest(_) => unsupported("NEAREST"),
-            RelationKind::TableFunction(call) => {
-                unsupported(&format!("The table function {}", call.name.normalized().join(".")))
+            RelationKind::MatchRecognize(written) => self.match_recognize(written, scope),
+            RelationKind::Pivot(pivot) => {
+                let input = self.relation(&pivot.input, scope)?;
+                self.pivot(pivot, input, scope)
             }
+            RelationKind::Nearest(_) => {
+                bail!(NotSupported, "NEAREST is only supported on the right side of a CROSS, INNER or LEFT JOIN")
+            }
+            RelationKind::TableFunction(call) => self.table_function(call, scope),
             RelationKind::JsonTable(_) => unsupported("JSON_TABLE"),
         }
     }

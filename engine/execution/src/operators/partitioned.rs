@@ -1,4 +1,4 @@
-//! Feeds whole partitions to the window functions.
+//! Feeds whole partitions to window functions and to row pattern recognition.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,20 +6,45 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, concat_batches, partition};
 use futures::StreamExt;
+use itertools::Itertools;
 use lakegate_aggregates::WindowEvaluator;
 use lakegate_connector::BatchStream;
+use lakegate_patterns::Recognizer;
 use lakegate_types::{Result, arrow_form};
 
 use super::{Operator, Task, slices};
 use crate::errors::from_datafusion;
 
-/// The input is sorted by partition, and then in the window's order.
-pub(crate) struct Window {
-    pub(crate) partition_keys: Vec<usize>,
-    pub(crate) evaluator: WindowEvaluator,
+type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
+
+pub(crate) trait PartitionFunction: Send + Sync + 'static {
+    /// `rows` holds complete partitions and nothing else, one after another at `partitions`.
+    fn apply(&self, rows: RecordBatch, partitions: Vec<Range<usize>>) -> Result<Batches<'_>>;
 }
 
-impl Window {
+impl PartitionFunction for WindowEvaluator {
+    fn apply(&self, rows: RecordBatch, partitions: Vec<Range<usize>>) -> Result<Batches<'_>> {
+        let mut columns = rows.columns().to_vec();
+        columns.extend(self.evaluate(rows.columns(), &partitions)?);
+        Ok(Box::new(slices(arrow_form::batch(columns, rows.num_rows())?).map(Ok)))
+    }
+}
+
+impl PartitionFunction for Recognizer {
+    fn apply(&self, rows: RecordBatch, partitions: Vec<Range<usize>>) -> Result<Batches<'_>> {
+        // An empty batch goes out too, since the thread is only given up between batches.
+        let cut = |batch: RecordBatch| (batch.num_rows() == 0).then(|| batch.clone()).into_iter().chain(slices(batch));
+        Ok(Box::new(self.recognize(rows, partitions)?.map_ok(cut).flatten_ok()))
+    }
+}
+
+/// The input is sorted by partition, and then in the order that the function needs.
+pub(crate) struct Partitioned<F> {
+    pub(crate) partition_keys: Vec<usize>,
+    pub(crate) function: F,
+}
+
+impl<F: PartitionFunction> Partitioned<F> {
     /// Whether `batch` ends in the partition that `first` starts in.
     fn continues(&self, first: &RecordBatch, batch: &RecordBatch) -> Result<bool> {
         for key in &self.partition_keys {
@@ -39,7 +64,7 @@ impl Window {
     }
 
     /// Computes the held rows' results. If more input may come, their last partition stays held.
-    fn flush(&self, held: &mut Vec<RecordBatch>, at_end: bool) -> Result<impl Iterator<Item = RecordBatch> + use<>> {
+    fn flush(&self, held: &mut Vec<RecordBatch>, at_end: bool) -> Result<Batches<'_>> {
         let mut rows = concat_batches(held[0].schema_ref(), &*held)?;
         held.clear();
         let mut partitions = self.partitions(&rows)?;
@@ -47,15 +72,13 @@ impl Window {
             held.push(rows.slice(open.start, open.len()));
             rows = rows.slice(0, open.start);
         }
-        let mut columns = rows.columns().to_vec();
-        columns.extend(self.evaluator.evaluate(rows.columns(), &partitions)?);
-        Ok(slices(arrow_form::batch(columns, rows.num_rows())?))
+        self.function.apply(rows, partitions)
     }
 }
 
-impl Operator for Window {
+impl<F: PartitionFunction> Operator for Partitioned<F> {
     fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
-        let (input, memory) = (task.input()?, task.reserve("a window's partition"));
+        let (input, memory) = (task.input()?, task.reserve("a partition of a window or row pattern"));
         let batches = async_stream::try_stream! {
             let mut held: Vec<RecordBatch> = Vec::new();
             for await batch in input {
@@ -70,14 +93,14 @@ impl Operator for Window {
                 held.push(batch);
                 if !continues {
                     for results in self.flush(&mut held, false)? {
-                        yield results;
+                        yield results?;
                     }
                     memory.resize(size);
                 }
             }
             if !held.is_empty() {
                 for results in self.flush(&mut held, true)? {
-                    yield results;
+                    yield results?;
                 }
             }
         };
