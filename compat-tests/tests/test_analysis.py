@@ -108,3 +108,14 @@ def test_operands_that_multiply_are_refused(sql):
     for _ in range(30):
         key = f"(SELECT count(*) OVER (ORDER BY {key} RANGE 1 PRECEDING))"
     sql.error(f"SELECT {key}", "NOT_SUPPORTED", containing="RANGE frame")
+
+
+def test_lambdas_widen_up_to_a_limit(sql):
+    def nested(depth):
+        total = "1"
+        for _ in range(depth):
+            total = f"reduce(ARRAY[BIGINT '1'], 0, (s, x) -> s + x + {total}, s -> s)"
+        return f"SELECT {total}"
+
+    assert sql.scalar(nested(5)) == 6
+    sql.error(nested(30), "QUERY_HAS_TOO_MANY_STAGES", containing="initial state")
