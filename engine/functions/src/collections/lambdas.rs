@@ -23,12 +23,6 @@ pub(super) fn register(registry: &mut Registry) {
         registry.add(format!("{name}(array(T), function(T, boolean)) -> boolean"), kernel);
     }
     registry.add("array_first(array(E), function(E, boolean)) -> E", kernel(first_match));
-    registry.add("apply(T, function(T, U)) -> U", arrays(|input| once_per_row(input, &[input.array(0)?])));
-    registry.add("invoke(function(T)) -> T", arrays(|input| once_per_row(input, &[])));
-}
-
-fn once_per_row(input: &mut Input, parameters: &[ArrayRef]) -> Result<ArrayRef> {
-    input.apply(parameters.len(), parameters, &(0..input.rows as u32).collect::<Vec<_>>())
 }
 
 fn transform(input: &mut Input) -> Result<ArrayRef> {

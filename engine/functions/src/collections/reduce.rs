@@ -1,21 +1,16 @@
 //! `reduce`, which takes one step in all rows' arrays with each call of its lambda.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::concat;
-use arrow::datatypes::DataType;
 use itertools::Itertools;
 use lakegate_types::Result;
 use lakegate_types::arrow_form::{list_array, row_array};
 
 use super::lists::{ABSENT, Lists, gather, is_valid};
 use crate::Registry;
-use crate::kernel::{Input, arrays};
-
-/// A step may double the number of text buffers that the states refer to.
-const MAX_STATE_BUFFERS: usize = 256;
+use crate::kernel::{Input, arrays, compact};
 
 pub(super) fn register(registry: &mut Registry) {
     registry.add("reduce(array(T), S, function(S, T, S), function(S, R)) -> R", arrays(reduce).indirect());
@@ -39,10 +34,10 @@ fn reduce(input: &mut Input) -> Result<ArrayRef> {
         }
         if open < states.len() {
             // A copy, so that a few finished states do not keep all the states of their step.
-            finished.push(compact(&gather(&states, (open as u32..states.len() as u32).collect())?, 0)?);
+            finished.push(compact_states(&gather(&states, (open as u32..states.len() as u32).collect())?)?);
         }
         let elements = gather(&lists.values, ranges[..open].iter().map(|elements| elements.start + step).collect())?;
-        states = compact(&input.apply(2, &[states.slice(0, open), elements], &owners[..open])?, MAX_STATE_BUFFERS)?;
+        states = compact_states(&input.apply(2, &[states.slice(0, open), elements], &owners[..open])?)?;
     }
 
     let states = concat(&finished.iter().rev().map(AsRef::as_ref).collect_vec())?;
@@ -51,23 +46,12 @@ fn reduce(input: &mut Input) -> Result<ArrayRef> {
     gather(&input.apply(3, &[states], &owners)?, places)
 }
 
-/// Copies the texts and bytes, at any depth, that lie in more than `most_buffers` shared buffers.
-fn compact(array: &ArrayRef, most_buffers: usize) -> Result<ArrayRef> {
-    Ok(match array.data_type() {
-        DataType::Utf8View if array.as_string_view().data_buffers().len() > most_buffers => {
-            Arc::new(array.as_string_view().gc())
-        }
-        DataType::BinaryView if array.as_binary_view().data_buffers().len() > most_buffers => {
-            Arc::new(array.as_binary_view().gc())
-        }
-        DataType::List(_) => {
-            let lists = array.as_list::<i32>();
-            list_array(lists.offsets().clone(), compact(lists.values(), most_buffers)?, array.nulls().cloned())?
-        }
-        DataType::Struct(_) => {
-            let fields = array.as_struct().columns().iter().map(|field| compact(field, most_buffers));
-            row_array(fields.try_collect()?, array.nulls().cloned())?
-        }
-        _ => array.clone(),
-    })
+/// Frees the states of the text buffers of earlier steps, whose number each step could otherwise double.
+fn compact_states(states: &ArrayRef) -> Result<ArrayRef> {
+    let nulls = states.nulls().cloned();
+    match (states.as_list_opt::<i32>(), states.as_struct_opt()) {
+        (Some(lists), _) => list_array(lists.offsets().clone(), compact_states(lists.values())?, nulls),
+        (_, Some(rows)) => row_array(rows.columns().iter().map(compact_states).try_collect()?, nulls),
+        _ => Ok(compact(states)),
+    }
 }

@@ -79,8 +79,11 @@ fn slice(input: &mut Input) -> Result<ArrayRef> {
         let Ok(length) = usize::try_from(lengths[length.index(row)]) else {
             bail!(InvalidFunctionArgument, "length must be greater than or equal to 0");
         };
-        if let Some(first) = locate(lists.range(row), starts[start.index(row)])? {
-            out.extend((first..lists.range(row).end).take(length));
+        let elements = lists.range(row);
+        // Trino gives an empty array where the position after the slice is too large for a bigint.
+        let has_end = |first: &u32| (i64::from(first - elements.start) + 1).checked_add(length as i64).is_some();
+        if let Some(first) = locate(elements.clone(), starts[start.index(row)])?.filter(has_end) {
+            out.extend((first..elements.end).take(length));
         }
         Ok(())
     })
