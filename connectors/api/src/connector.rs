@@ -1,16 +1,19 @@
-//! The two traits that a source implements.
+//! The traits that a source implements.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use lakegate_types::{ErrorCode, Result, bail, error};
+use lakegate_types::{ErrorCode, Result, Value, bail, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use crate::{ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Properties, Statistics, Support, TableVersion};
+use crate::{
+    ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Properties, Statistics, Support, TableParameter,
+    TableVersion,
+};
 
 /// Batches of some thousands of rows, in [`lakegate_types::arrow_form`]. The stream reads ahead only a little, and
 /// dropping it stops the work, at the source too.
@@ -41,6 +44,11 @@ pub trait Connector: Send + Sync {
     /// The table as it is now, or at `version`, which a source without versions refuses.
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>>;
 
+    /// What `TABLE(catalog.schema.name(…))` calls.
+    fn table_function(&self, _schema: &str, _name: &str) -> Option<Arc<dyn TableFunction>> {
+        None
+    }
+
     /// Answers one of the splits in [`Splits::Remote`], with the request's columns.
     fn read(&self, _split: &RemoteSplit) -> Result<BatchStream> {
         bail!(GenericInternalError, "This connector has no remote splits")
@@ -59,6 +67,15 @@ pub trait Connector: Send + Sync {
     fn file_error_codes(&self) -> FileErrorCodes {
         FileErrorCodes { unreadable: ErrorCode::GenericInternalError, bad_data: ErrorCode::GenericInternalError }
     }
+}
+
+/// Makes a table from constants. The connector that offers the function reads that table's splits.
+#[async_trait]
+pub trait TableFunction: Send + Sync {
+    fn parameters(&self) -> Vec<TableParameter>;
+
+    /// Each parameter has an argument of its type, which may be NULL.
+    async fn call(&self, arguments: &[Value]) -> Result<Arc<dyn Table>>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

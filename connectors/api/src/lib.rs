@@ -6,15 +6,15 @@ mod properties;
 mod summary;
 
 pub use connector::{
-    BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table, TableKind,
-    TableListing,
+    BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table, TableFunction,
+    TableKind, TableListing,
 };
 pub use files::{
     FileErrorCodes, FileField, FileLocation, FileScan, FileSplit, RemoteFile, store_failure, with_root_cause,
 };
 pub use lakegate_plan::{
-    ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, Op, Range, Statistics, Support, TableVersion,
-    names,
+    ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, Op, Range, Statistics, Support, TableParameter,
+    TableVersion, names,
 };
 pub use properties::Properties;
 pub use summary::{Summary, column_domains};

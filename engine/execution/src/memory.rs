@@ -78,17 +78,7 @@ impl MemoryPool for QueryMemory {
 /// A string array keeps alive whole pages of its source, and DataFusion charges each batch for all of them. An
 /// operator that holds its input would waste memory, and be charged for it many times over.
 pub(crate) fn compact(batch: &RecordBatch) -> lakegate_types::Result<RecordBatch> {
-    let held = |buffers: &[arrow::buffer::Buffer]| buffers.iter().map(|buffer| buffer.capacity()).sum::<usize>();
-    let columns =
-        batch.columns().iter().map(|column| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
-            (Some(text), _) if held(text.data_buffers()) > 2 * text.total_buffer_bytes_used() => {
-                Arc::new(text.gc()) as ArrayRef
-            }
-            (_, Some(bytes)) if held(bytes.data_buffers()) > 2 * bytes.total_buffer_bytes_used() => {
-                Arc::new(bytes.gc())
-            }
-            _ => column.clone(),
-        });
+    let columns = batch.columns().iter().map(lakegate_functions::kernel::compact);
     lakegate_types::arrow_form::batch(columns.collect(), batch.num_rows())
 }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
-use lakegate_connector::{Connector, TableListing};
+use lakegate_connector::{Connector, TableFunction, TableListing};
 use lakegate_execution::Source;
 use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Environment, Expr, TableName, TableVersion};
 use lakegate_types::{Result, bail, error};
 
 use crate::Engine;
-use crate::builtin::{Builtin, INFORMATION_SCHEMA};
+use crate::builtin::{Builtin, INFORMATION_SCHEMA, Sequences};
 use crate::catalogs::{Backing, Catalog, Snapshot};
+
+type OfferedFunction = (Arc<dyn Connector>, Arc<dyn TableFunction>);
 
 #[derive(Clone)]
 pub(crate) struct Directory {
@@ -37,6 +39,7 @@ impl Directory {
         let connector = self.connector(catalog)?;
         Ok(match schema {
             INFORMATION_SCHEMA => Arc::new(Builtin::information_schema(self.clone(), catalog)),
+            "builtin" if catalog == "system" => Arc::new(Sequences),
             _ => connector,
         })
     }
@@ -82,6 +85,11 @@ impl Directory {
         }
         self.require_schema(&name.catalog, &name.schema).await?;
         bail!(TableNotFound, "Table '{name}' does not exist")
+    }
+
+    pub(crate) fn table_function(&self, name: &TableName) -> Result<Option<OfferedFunction>> {
+        let connector = self.connector_of_schema(&name.catalog, &name.schema)?;
+        Ok(connector.table_function(&name.schema, &name.table).map(|function| (connector, function)))
     }
 
     /// Says of each name whether it passes `filter`, which reads it as the `varchar` column `column`.

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lakegate_execution::Source;
-use lakegate_plan::{Expr, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableVersion};
+use lakegate_plan::{Expr, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableParameter, TableVersion};
 use lakegate_syntax::ast::TransactionMode;
-use lakegate_types::{Result, bail, error};
+use lakegate_types::{Result, Value, bail, error};
 
 use crate::Query;
 use crate::directory::Directory;
@@ -46,6 +46,17 @@ impl<'a> Tables<'a> {
         self.sources.borrow().clone()
     }
 
+    fn add(&self, name: &TableName, source: Source) -> Result<Arc<TableInfo>> {
+        if let Some(level) = self.repeatable.filter(|_| !source.connector.suits_any_isolation_level()) {
+            bail!(UnsupportedIsolationLevel, "Catalog '{}' does not support {level}; use READ COMMITTED", name.catalog);
+        }
+        let mut sources = self.sources.borrow_mut();
+        let columns = source.table.columns().to_vec();
+        let table = Arc::new(TableInfo { id: TableId(sources.len()), name: name.clone(), columns });
+        sources.push(source);
+        Ok(table)
+    }
+
     fn source(&self, table: TableId) -> Result<Source> {
         self.sources.borrow().get(table.0).cloned().ok_or_else(|| error!(GenericInternalError, "Unknown {table:?}"))
     }
@@ -57,16 +68,20 @@ impl Metadata for Tables<'_> {
         if let Some(table) = self.found.borrow().get(&key) {
             return Ok(table.clone());
         }
-        let source = self.wait(self.directory.table(name, version))?;
-        if let Some(level) = self.repeatable.filter(|_| !source.connector.suits_any_isolation_level()) {
-            bail!(UnsupportedIsolationLevel, "Catalog '{}' does not support {level}; use READ COMMITTED", name.catalog);
-        }
-        let mut sources = self.sources.borrow_mut();
-        let columns = source.table.columns().to_vec();
-        let table = Arc::new(TableInfo { id: TableId(sources.len()), name: name.clone(), columns });
-        sources.push(source);
+        let table = self.add(name, self.wait(self.directory.table(name, version))?)?;
         self.found.borrow_mut().insert(key, table.clone());
         Ok(table)
+    }
+
+    fn table_function(&self, name: &TableName) -> Result<Option<Vec<TableParameter>>> {
+        Ok(self.directory.table_function(name)?.map(|(_, function)| function.parameters()))
+    }
+
+    fn call_table_function(&self, name: &TableName, arguments: &[Value]) -> Result<Arc<TableInfo>> {
+        let Some((connector, function)) = self.directory.table_function(name)? else {
+            bail!(FunctionNotFound, "Table function '{name}' not registered");
+        };
+        self.add(name, Source { connector, table: self.wait(function.call(arguments))? })
     }
 
     fn support(&self, table: TableId, filter: &Expr) -> Result<Support> {

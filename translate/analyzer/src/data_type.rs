@@ -115,3 +115,11 @@ pub(crate) fn is_datetime(ty: &Type) -> bool {
 pub(crate) fn is_interval(ty: &Type) -> bool {
     matches!(ty, Type::IntervalYearMonth | Type::IntervalDaySecond)
 }
+
+/// The type of a cast or a declaration, where Trino reports one that does not exist as a mismatch.
+pub(crate) fn expected_type(data_type: &ast::DataType) -> Result<Type> {
+    resolve_type(data_type).map_err(|error| match error.code() {
+        lakegate_types::ErrorCode::TypeNotFound => lakegate_types::error!(TypeMismatch, "{}", error.message()),
+        _ => error,
+    })
+}

@@ -13,9 +13,11 @@ mod analyzer;
 mod data_type;
 mod expr;
 mod identity;
+mod json;
 mod parameters;
 mod query;
 mod relation;
+mod routine;
 mod scope;
 
 use lakegate_plan::{ColumnIds, Environment, Expr, Functions, Metadata, Plan, TableName};
@@ -63,9 +65,12 @@ pub struct Output {
     pub aliased: bool,
 }
 
-pub fn analyze(query: &ast::Query, context: &Context) -> Result<Analysis> {
+pub fn analyze(root: &ast::RootQuery, context: &Context) -> Result<Analysis> {
     let mut analyzer = Analyzer::new(context);
-    let (mut plan, fields) = analyzer.query(query, &Scope::default(), RowOrder::Kept)?.into_visible();
+    for definition in &root.functions {
+        analyzer.define_routine(definition).map_err(|error| error.at(definition.location))?;
+    }
+    let (mut plan, fields) = analyzer.query(&root.query, &Scope::default(), RowOrder::Kept)?.into_visible();
     let parameter_types = analyzer.unbound.settle(&mut plan)?;
     let outputs = fields.iter().enumerate().map(|(position, field)| output(position, field)).collect();
     Ok(Analysis { plan, outputs, parameter_types, ids: analyzer.ids })

@@ -58,6 +58,15 @@ impl ColumnInfo {
     }
 }
 
+/// A table function's parameter, which takes a constant.
+#[derive(Debug, Clone)]
+pub struct TableParameter {
+    /// In upper case.
+    pub name: &'static str,
+    pub ty: Type,
+    pub default: Option<Value>,
+}
+
 /// How much of a filter a source applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Support {
@@ -87,6 +96,12 @@ pub struct ColumnStatistics {
 pub trait Metadata {
     /// Fails with `CATALOG_NOT_FOUND`, `SCHEMA_NOT_FOUND` or `TABLE_NOT_FOUND`. Asking twice gives the same table.
     fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Arc<TableInfo>>;
+
+    /// The parameters of the table function of this name, if its catalog has one.
+    fn table_function(&self, name: &TableName) -> Result<Option<Vec<TableParameter>>>;
+
+    /// The table that the function yields for one argument of each parameter's type.
+    fn call_table_function(&self, name: &TableName, arguments: &[Value]) -> Result<Arc<TableInfo>>;
 
     /// `filter` names columns by [`crate::ColumnId::at`]. An error means that the filter is invalid for the source.
     fn support(&self, table: TableId, filter: &Expr) -> Result<Support>;

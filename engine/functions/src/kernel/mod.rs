@@ -22,7 +22,7 @@ pub use numeric::{checked_binary, checked_unary, infallible_binary, infallible_u
 pub use output::{Builder, Output};
 pub use prepare::{Call, Compiled};
 pub use row_wise::{rows, writing};
-pub use vector::{Native, Vector, primitive_array, with_nulls};
+pub use vector::{Native, Vector, compact, primitive_array, with_nulls};
 pub(crate) use vector::{any_null, copy};
 
 /// The most bytes that a function may put in one `varchar` or `varbinary` value.

@@ -134,11 +134,18 @@ impl Vector {
 
 /// Arrow's `take`, within the limit on elements.
 pub(crate) fn copy(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
-    if array.data_type().is_nested() {
+    if holds_lists(array.data_type()) {
         let sizes = indices.values().iter().map(|&index| elements_in(array, index as usize..index as usize + 1));
         check_elements(sizes.sum())?;
     }
     Ok(take(array, indices, None)?)
+}
+
+fn holds_lists(form: &DataType) -> bool {
+    match form {
+        DataType::Struct(fields) => fields.iter().any(|field| holds_lists(field.data_type())),
+        _ => matches!(form, DataType::List(_)),
+    }
 }
 
 /// The elements of the arrays in these values, at any depth.
@@ -166,6 +173,16 @@ pub fn with_nulls(array: ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRe
     match nulls.filter(|nulls| nulls.null_count() > 0) {
         Some(nulls) => Ok(nullif(&array, &BooleanArray::new(!nulls.inner(), None))?),
         None => Ok(array),
+    }
+}
+
+/// Copies text or bytes out of buffers that hold mostly other values, so that those can be freed.
+pub fn compact(column: &ArrayRef) -> ArrayRef {
+    let held = |buffers: &[arrow::buffer::Buffer]| buffers.iter().map(|buffer| buffer.capacity()).sum::<usize>();
+    match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(text), _) if held(text.data_buffers()) > 2 * text.total_buffer_bytes_used() => Arc::new(text.gc()),
+        (_, Some(bytes)) if held(bytes.data_buffers()) > 2 * bytes.total_buffer_bytes_used() => Arc::new(bytes.gc()),
+        _ => column.clone(),
     }
 }
 

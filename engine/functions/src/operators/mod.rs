@@ -4,6 +4,7 @@ mod arithmetic;
 mod decimals;
 mod key_bits;
 mod like;
+mod loops;
 mod subscript;
 
 use lakegate_plan::names;
@@ -18,6 +19,7 @@ pub(crate) fn register(registry: &mut Registry) {
     decimals::register(registry);
     key_bits::register(registry);
     like::register(registry);
+    loops::register(registry);
     subscript::register(registry);
 
     let unpushed = error!(

@@ -3,6 +3,7 @@
 mod information_schema;
 mod jdbc;
 mod listing;
+mod sequence;
 mod system;
 
 use std::sync::{Arc, LazyLock};
@@ -19,6 +20,7 @@ use lakegate_types::{Result, Type, Value, bail};
 use serde::{Deserialize, Serialize};
 
 use self::listing::Listing;
+pub(crate) use self::sequence::Sequences;
 use crate::catalogs::Catalog;
 use crate::directory::Directory;
 use crate::response::{Row, batch_of_rows};

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use lakegate_plan::{Expr, Op};
 use lakegate_syntax::ast;
-use lakegate_types::{ErrorCode, Location, Result, Type, bail, error};
+use lakegate_types::{Location, Result, Type, bail};
 
 use crate::analyzer::Analyzer;
-use crate::resolve_type;
+use crate::data_type::expected_type;
 use crate::scope::Scope;
 
 impl<'a> Analyzer<'a> {
@@ -24,7 +24,7 @@ impl<'a> Analyzer<'a> {
         Ok(typed.cast(&Type::Boolean))
     }
 
-    pub(super) fn coerce(&self, expr: Expr, ty: &Type, role: &str, location: Location) -> Result<Expr> {
+    pub(crate) fn coerce(&self, expr: Expr, ty: &Type, role: &str, location: Location) -> Result<Expr> {
         if !self.dialect().can_coerce(&expr.ty, ty) {
             fail!(location, TypeMismatch, "{role} must evaluate to a {ty} (actual: {})", expr.ty)
         }
@@ -75,10 +75,7 @@ impl<'a> Analyzer<'a> {
         safe: bool,
         scope: &Scope<'a>,
     ) -> Result<Expr> {
-        let ty = resolve_type(data_type).map_err(|error| match error.code() {
-            ErrorCode::TypeNotFound => error!(TypeMismatch, "{}", error.message()),
-            _ => error,
-        })?;
+        let ty = expected_type(data_type)?;
         if ty == Type::Unknown {
             bail!(TypeMismatch, "UNKNOWN is not a valid type")
         }

@@ -5,11 +5,14 @@ use lakegate_syntax::ast::{self, ExprKind, FunctionCall, QualifiedName};
 use lakegate_types::{Result, Type, bail};
 
 use super::aggregate::CallClauses;
+use super::argument_order;
 
 use crate::analyzer::Analyzer;
 use crate::scope::{Field, Resolution, Scope};
 
 const MAX_ARGUMENTS: usize = 127;
+/// A lambda whose parameters widen is analysed again, with all the lambdas inside it.
+const MAX_RETYPED_LAMBDAS: usize = 5_000;
 
 impl<'a> Analyzer<'a> {
     /// Calls a scalar function on values.
@@ -27,6 +30,9 @@ impl<'a> Analyzer<'a> {
     }
 
     pub(super) fn function(&mut self, expr: &'a ast::Expr, call: &'a FunctionCall, scope: &Scope<'a>) -> Result<Expr> {
+        if let Some(name) = self.routines.called_by(call) {
+            return self.routine_call(&name, call, scope);
+        }
         let known = builtin_name(&call.name).and_then(|name| Some((self.context.functions.kind(&name)?, name)));
         let Some((kind, name)) = known else { return self.column_method(call, scope) };
         verify_clauses(call, &name, kind)?;
@@ -60,6 +66,7 @@ impl<'a> Analyzer<'a> {
 
     /// Like [`Self::resolve`], for arguments as they were written, which may be lambdas.
     fn arguments(&mut self, name: &str, written: &'a [ast::Argument], scope: &Scope<'a>) -> Result<(Vec<Expr>, Type)> {
+        argument_order(written, &[], name)?;
         let mut typed = Vec::new();
         let mut shapes = Vec::new();
         for argument in written {
@@ -78,9 +85,17 @@ impl<'a> Analyzer<'a> {
                 bail!(GenericInternalError, "{name} has no argument at position {position}")
             };
             // Analysing a body anew for the same types would take exponential time in nested lambdas.
-            let lambda = match slot.take().filter(|lambda| takes(lambda, types)) {
-                Some(lambda) => lambda,
-                None => self.lambda(&argument.value, types, scope)?,
+            let lambda = match slot.take() {
+                Some(lambda) if takes(&lambda, types) => lambda,
+                Some(_) if self.retyped_lambdas >= MAX_RETYPED_LAMBDAS => bail!(
+                    QueryHasTooManyStages,
+                    "Lambdas were typed anew more than {MAX_RETYPED_LAMBDAS} times: cast the initial state of nested \
+                     reduce calls to its final type"
+                ),
+                earlier => {
+                    self.retyped_lambdas += usize::from(earlier.is_some());
+                    self.lambda(&argument.value, types, scope)?
+                }
             };
             Ok(slot.insert(lambda).ty.clone())
         })?;
@@ -127,16 +142,7 @@ pub(super) fn builtin_name(name: &QualifiedName) -> Option<String> {
     (parts.is_empty() || parts == ["system", "builtin"]).then_some(function)
 }
 
-pub(super) fn verify_positional(arguments: &[ast::Argument]) -> Result<()> {
-    match arguments.iter().find_map(|argument| argument.name.as_ref()) {
-        Some(name) => {
-            fail!(name.location, NotSupported, "Arguments cannot be passed by name: leave out '{} =>'", name.value)
-        }
-        None => Ok(()),
-    }
-}
-
-fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result<()> {
+pub(crate) fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result<()> {
     const SKIPPING_NULLS: [&str; 5] = ["first_value", "lag", "last_value", "lead", "nth_value"];
     if call.star_label.is_some() {
         bail!(
@@ -147,7 +153,6 @@ fn verify_clauses(call: &FunctionCall, name: &str, kind: FunctionKind) -> Result
     if let Some(mode) = call.processing_mode {
         bail!(InvalidProcessingMode, "{mode} semantics is not supported out of pattern recognition context")
     }
-    verify_positional(&call.arguments)?;
     if call.arguments.len() > MAX_ARGUMENTS {
         bail!(TooManyArguments, "Too many arguments for function call {name}()")
     }

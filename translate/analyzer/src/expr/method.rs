@@ -4,9 +4,10 @@ use lakegate_plan::Expr;
 use lakegate_syntax::ast::{self, Ident, QualifiedName};
 use lakegate_types::{Result, Type, bail};
 
-use super::function::verify_positional;
+use super::argument_order;
 use super::unsupported;
 use crate::analyzer::Analyzer;
+use crate::data_type::named_type;
 use crate::scope::Scope;
 
 const CHAR_METHODS: &[&str] = &["length", "lower", "lpad", "reverse", "substring", "to_utf8", "upper"];
@@ -14,6 +15,8 @@ const CHAR_METHODS: &[&str] = &["length", "lower", "lpad", "reverse", "substring
 const VARCHAR_METHODS: &[&str] =
     &["ends_with", "ltrim", "replace", "rpad", "rtrim", "split", "starts_with", "strpos", "translate", "trim"];
 const STATIC_VARCHAR_METHODS: &[&str] = &["chr", "from_utf8"];
+/// The types that a bare name does not resolve to.
+const PARAMETRIC_TYPES: &[&str] = &["array", "map", "qdigest", "row", "time", "timestamp"];
 
 impl<'a> Analyzer<'a> {
     pub(super) fn method(
@@ -43,6 +46,9 @@ impl<'a> Analyzer<'a> {
         scope: &Scope<'a>,
     ) -> Result<Expr> {
         let (type_name, name) = (type_name.normalized().join("."), method.normalized());
+        if !PARAMETRIC_TYPES.contains(&type_name.as_str()) && named_type(&type_name, &[])?.is_none() {
+            bail!(TypeNotFound, "Unknown type: {type_name}")
+        }
         if type_name != "varchar" || !STATIC_VARCHAR_METHODS.contains(&name.as_str()) {
             bail!(FunctionNotFound, "Static method '{type_name}::{name}' not registered")
         }
@@ -51,7 +57,6 @@ impl<'a> Analyzer<'a> {
     }
 
     fn method_arguments(&mut self, arguments: &'a [ast::Argument], scope: &Scope<'a>) -> Result<Vec<Expr>> {
-        verify_positional(arguments)?;
-        self.exprs(arguments.iter().map(|argument| &argument.value), scope)
+        self.exprs(argument_order(arguments, &[], "a method")?, scope)
     }
 }

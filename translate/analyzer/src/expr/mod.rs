@@ -120,11 +120,11 @@ impl<'a> Analyzer<'a> {
             }
             ExprKind::WindowMeasure { name, window } => self.window_measure(expr, name, window, scope),
             ExprKind::WildcardSubscript(_) => unsupported("The JSON accessor [*]"),
-            ExprKind::JsonExists(_) => unsupported("JSON_EXISTS"),
-            ExprKind::JsonValue(_) => unsupported("JSON_VALUE"),
-            ExprKind::JsonQuery(_) => unsupported("JSON_QUERY"),
-            ExprKind::JsonObject(_) => unsupported("JSON_OBJECT"),
-            ExprKind::JsonArray(_) => unsupported("JSON_ARRAY"),
+            ExprKind::JsonExists(exists) => self.json_exists(exists, scope),
+            ExprKind::JsonValue(value) => self.json_value(value, scope),
+            ExprKind::JsonQuery(query) => self.json_query(query, scope),
+            ExprKind::JsonObject(object) => self.json_object(object, scope),
+            ExprKind::JsonArray(array) => self.json_array(array, scope),
         }
     }
 }

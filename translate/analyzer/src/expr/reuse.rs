@@ -45,7 +45,7 @@ impl Analyzer<'_> {
     }
 
     /// A copy of an operand of `form` that [`Self::bind`] cannot serve, since another operator reads it.
-    pub(super) fn repeat(&mut self, operand: &Expr, form: &str) -> Result<Expr> {
+    pub(crate) fn repeat(&mut self, operand: &Expr, form: &str) -> Result<Expr> {
         if !self.is_deterministic(operand) {
             bail!(NotSupported, "{form} must be deterministic: compute it in a subquery first")
         }

@@ -4,6 +4,7 @@ mod group_by;
 mod grouping;
 mod limit;
 mod order_by;
+mod pivot;
 mod recursion;
 mod select;
 mod select_list;
@@ -13,7 +14,7 @@ mod with;
 
 use lakegate_plan::with_stack;
 use lakegate_syntax::ast::{self, QueryBodyKind};
-use lakegate_types::Result;
+use lakegate_types::{Result, bail};
 
 pub(crate) use with::{Expansion, NamedQueries};
 
@@ -44,10 +45,14 @@ impl<'a> Analyzer<'a> {
             None => self.query_after_with(query, scope, order),
         });
         self.depth -= 1;
-        if relation.is_ok() && self.size() > MAX_SIZE {
-            fail!(query.location, QueryHasTooManyStages, "The query has more than {MAX_SIZE} columns and expressions")
+        relation.and_then(|relation| self.verify_size().map(|()| relation)).map_err(|error| error.at(query.location))
+    }
+
+    fn verify_size(&self) -> Result<()> {
+        if self.size() > MAX_SIZE {
+            bail!(QueryHasTooManyStages, "The query has more than {MAX_SIZE} columns and expressions")
         }
-        relation.map_err(|error| error.at(query.location))
+        Ok(())
     }
 
     fn query_after_with(&mut self, query: &'a ast::Query, scope: &Scope<'a>, order: RowOrder) -> Result<Relation> {

@@ -19,7 +19,8 @@ impl<'a> Analyzer<'a> {
         scope: &Scope<'a>,
     ) -> Result<Relation> {
         let right = match unaliased(right) {
-            RelationKind::Lateral(_) | RelationKind::Unnest { .. } => {
+            RelationKind::Nearest(nearest) => return self.join_nearest(left, kind, (right, nearest), criteria, scope),
+            RelationKind::Lateral(_) | RelationKind::Unnest { .. } | RelationKind::JsonTable(_) => {
                 let lateral = self.relation(right, &scope.with_fields(left.fields.clone()))?;
                 self.verify_lateral(&left, kind, &lateral)?;
                 verify_lateral_criteria(kind, unaliased(right), criteria)?;
@@ -101,19 +102,25 @@ impl<'a> Analyzer<'a> {
     }
 }
 
-fn unaliased(mut relation: &ast::Relation) -> &RelationKind {
+pub(super) fn unaliased(mut relation: &ast::Relation) -> &RelationKind {
     while let RelationKind::Aliased { relation: inner, .. } = &relation.kind {
         relation = inner;
     }
     &relation.kind
 }
 
-fn verify_lateral_criteria(kind: ast::JoinKind, right: &RelationKind, criteria: Option<&JoinCriteria>) -> Result<()> {
+pub(super) fn verify_lateral_criteria(
+    kind: ast::JoinKind,
+    right: &RelationKind,
+    criteria: Option<&JoinCriteria>,
+) -> Result<()> {
     let is_true = |condition: &ast::Expr| condition.kind == ExprKind::Literal(Literal::Boolean(true));
     let what = match (criteria, right) {
         (None, _) => return Ok(()),
         (Some(JoinCriteria::On(condition)), _) if is_true(condition) => return Ok(()),
         (_, RelationKind::Unnest { .. }) => "UNNEST",
+        (_, RelationKind::JsonTable(_)) => "JSON_TABLE",
+        (_, RelationKind::Nearest(_)) => "NEAREST",
         _ if kind == ast::JoinKind::Full => "LATERAL relation",
         _ => return Ok(()),
     };

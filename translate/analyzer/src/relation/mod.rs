@@ -58,7 +58,7 @@ impl<'a> Analyzer<'a> {
                 bail!(NotSupported, "NEAREST is only supported on the right side of a CROSS, INNER or LEFT JOIN")
             }
             RelationKind::TableFunction(call) => self.table_function(call, scope),
-            RelationKind::JsonTable(_) => unsupported("JSON_TABLE"),
+            RelationKind::JsonTable(table) => self.json_table(table, scope),
         }
     }
 

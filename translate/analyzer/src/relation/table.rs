@@ -1,8 +1,9 @@
 //! Tables, and time travel.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use lakegate_plan::{Plan, Scan, TableName, TableVersion};
+use lakegate_plan::{Plan, Scan, TableInfo, TableName, TableVersion};
 use lakegate_syntax::ast::{PeriodKind, QualifiedName, QueryPeriod};
 use lakegate_types::calendar::PICOS_PER_MICRO;
 use lakegate_types::{Result, Type, Value, Zoned, bail, error};
@@ -29,21 +30,28 @@ impl<'a> Analyzer<'a> {
         let name = self.table_name(name)?;
         let version = period.map(|period| self.version(period).map_err(|error| error.at(period.value.location)));
         let table = self.context.metadata.table(&name, version.transpose()?.flatten().as_ref())?;
+        Ok(self.scan(table, qualifier, Some(Rc::new(name))))
+    }
 
-        let origin = Rc::new(name);
+    pub(super) fn scan(
+        &mut self,
+        table: Arc<TableInfo>,
+        qualifier: Rc<[String]>,
+        origin: Option<Rc<TableName>>,
+    ) -> Relation {
         let fields: Vec<_> = (table.columns.iter())
             .map(|column| Field {
                 qualifier: Rc::clone(&qualifier),
                 hidden: column.hidden,
-                origin: Some(origin.clone()),
+                origin: origin.clone(),
                 ..Field::named(self.ids.column(column.name.as_str(), column.ty.clone()))
             })
             .collect();
         let columns = fields.iter().map(|field| field.column.clone()).zip(0..).collect();
-        Ok(Relation { plan: Plan::Scan(Scan { table, columns, filters: Vec::new(), limit: None }), fields })
+        Relation { plan: Plan::Scan(Scan { table, columns, filters: Vec::new(), limit: None }), fields }
     }
 
-    fn table_name(&self, name: &QualifiedName) -> Result<TableName> {
+    pub(super) fn table_name(&self, name: &QualifiedName) -> Result<TableName> {
         let environment = self.context.environment;
         let mut parts = name.normalized();
         if parts.len() > 3 {

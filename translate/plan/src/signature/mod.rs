@@ -44,6 +44,19 @@ impl Signature {
         parse::signature(text)
     }
 
+    /// A signature without variables.
+    pub fn fixed(name: &str, parameters: impl IntoIterator<Item = Type>, result: Type) -> Self {
+        Self {
+            name: name.to_owned(),
+            parameters: parameters.into_iter().map(Pattern::Fixed).collect(),
+            variadic: false,
+            result: Pattern::Fixed(result),
+            result_rule: None,
+            type_variables: Vec::new(),
+            number_variables: Vec::new(),
+        }
+    }
+
     /// For a result type that must be computed from the (coerced) argument types.
     pub fn returning(self, result: ResultRule) -> Self {
         Self { result_rule: Some(result), ..self }

@@ -72,7 +72,8 @@ pub enum JoinCriteria {
 pub struct Pivot {
     pub input: Relation,
     pub aggregations: Vec<AliasedExpr>,
-    pub columns: Vec<QualifiedName>,
+    /// Each is an identifier or a chain of dereferences.
+    pub columns: Vec<Expr>,
     pub values: Vec<PivotValue>,
     pub group_by: Option<GroupBy>,
 }

@@ -252,18 +252,19 @@ impl Parser<'_> {
 
     fn grouping(&mut self) -> Result<ExprKind> {
         self.advance();
-        let column = |parser: &mut Self| {
-            parser.chain(|parser| {
-                let location = parser.location();
-                let mut column = Expr::new(ExprKind::Identifier(parser.identifier()?), location);
-                while let Some(field) = parser.after(".", Self::identifier)? {
-                    parser.deepen()?;
-                    column = Expr::new(ExprKind::Dereference { base: Box::new(column), field }, location);
-                }
-                Ok(column)
-            })
-        };
-        self.parenthesized_list(column).map(ExprKind::Grouping)
+        self.parenthesized_list(Self::column_reference).map(ExprKind::Grouping)
+    }
+
+    pub(super) fn column_reference(&mut self) -> Result<Expr> {
+        self.chain(|parser| {
+            let location = parser.location();
+            let mut column = Expr::new(ExprKind::Identifier(parser.identifier()?), location);
+            while let Some(field) = parser.after(".", Self::identifier)? {
+                parser.deepen()?;
+                column = Expr::new(ExprKind::Dereference { base: Box::new(column), field }, location);
+            }
+            Ok(column)
+        })
     }
 
     /// Passes the word at the cursor, and gives the name of the function that it stands for.

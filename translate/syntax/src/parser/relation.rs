@@ -132,8 +132,8 @@ impl Parser<'_> {
     fn pivot(&mut self, input: Relation) -> Result<Box<Pivot>> {
         let aggregations = self.list(Self::aliased_expression)?;
         self.expect("FOR")?;
-        let columns =
-            if self.is(0, "(") { self.parenthesized_list(Self::qualified_name)? } else { vec![self.qualified_name()?] };
+        let column = Self::column_reference;
+        let columns = if self.is(0, "(") { self.parenthesized_list(column)? } else { vec![column(self)?] };
         self.expect("IN")?;
         let values = self.parenthesized_list(Self::pivot_value)?;
         Ok(Box::new(Pivot { input, aggregations, columns, values, group_by: self.group_by()? }))
