@@ -28,7 +28,8 @@ LARGE = {
         2004,
     ),
     "joins": (
-        f"SELECT count(*) FROM region t0 {repeated('JOIN region t{i} ON t{i}.regionkey = t{before}.regionkey', 100, ' ')}",
+        "SELECT count(*) FROM region t0 "
+        f"{repeated('JOIN region t{i} ON t{i}.regionkey = t{before}.regionkey', 100, ' ')}",
         5,
     ),
     "ctes": (

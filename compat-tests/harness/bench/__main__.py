@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from harness.bench import engines, report
+from harness.bench.functions import FUNCTIONS
 from harness.bench.measure import measure, problems
 from harness.bench.suite import warehouse
 from harness.bench.tpcds import TPCDS
 from harness.bench.tpch import TPCH
 from harness.lakegate import binary
 
-SUITES = {suite.name: suite for suite in (TPCH, TPCDS)}
+SUITES = {"tpch": TPCH, "tpcds": TPCDS, "functions": FUNCTIONS}
 ENGINES = ("lakegate", "trino", "duckdb")
 
 
@@ -38,7 +39,7 @@ def main() -> int:
     suite = SUITES[arguments.suite]
     known = suite.queries(arguments.scale)
     if unknown := set(arguments.queries or ()) - set(known):
-        sys.exit(f"{suite.name} has no {', '.join(sorted(unknown))}. It has {' '.join(known)}.")
+        sys.exit(f"{arguments.suite} has no {', '.join(sorted(unknown))}. It has {' '.join(known)}.")
     queries = {name: known[name] for name in arguments.queries or known}
     if "lakegate" in arguments.engines:
         arguments.binary = (arguments.binary or binary("release")).resolve()
@@ -54,7 +55,7 @@ def main() -> int:
         with start() as engine:
             measurements.append(measure(name, engine, queries, arguments.warm_ups, arguments.runs))
 
-    print(f"`{suite.name}` at scale factor {arguments.scale:g}, on {report.hardware()}.")
+    print(f"`{arguments.suite}` at scale factor {arguments.scale:g}, on {report.hardware()}.")
     print(f"Each time is the median of {arguments.runs} runs, after {arguments.warm_ups} passes to warm up.\n")
     print(report.table(measurements, list(queries)), end="\n\n")
     if found := problems(measurements):

@@ -25,7 +25,7 @@ class Suite:
     name: str
     """The data set's name in `tpcgen-cli`."""
     queries: Callable[[float], dict[str, str]]
-    """The queries for a scale factor, by name, in SQL that both Trino and DuckDB accept."""
+    """The queries for a scale factor, by name."""
 
     def generate(self, folder: Path, scale: float) -> None:
         """Writes the data as `TABLE/*.parquet`, in parts that each fit in memory."""

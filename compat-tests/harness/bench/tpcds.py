@@ -26,6 +26,8 @@ def _from_spark(sql: str) -> str:
     sql = re.sub(r"(?i)interval (\d+) days?", r"INTERVAL '\1' DAY", sql.replace("`", '"'))
     # Trino does not compare a date with text.
     sql = re.sub(r"(?i)(?<!cast\()(?<!date )'\d{4}-\d\d?-\d\d?'", r"DATE \g<0>", sql)
+    # DuckDB reserves this word.
+    sql = re.sub(r"\) at,", ') "at",', sql)
     # The generator follows the specification's name for this column.
     sql = re.sub(r"\bc_last_review_date\b", "c_last_review_date_sk", sql)
     return sql.strip().removesuffix(";")
