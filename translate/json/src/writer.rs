@@ -11,8 +11,7 @@ use crate::{Invalid, Quoted, Reader, Token};
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
     keys: Keys,
-    /// Whether a fraction keeps its digits, instead of passing through a `double`.
-    is_exact: bool,
+    fractions: Fractions,
     /// Whether a character beyond U+FFFF becomes two `\u` escapes.
     escapes_pairs: bool,
 }
@@ -25,15 +24,24 @@ enum Keys {
     Sorted,
 }
 
+#[derive(Debug, Clone, Copy)]
+enum Fractions {
+    AsWritten,
+    Exact,
+    Double,
+}
+
 impl Style {
+    /// For text that is only read again.
+    pub const VERBATIM: Self = Self { keys: Keys::AsWritten, fractions: Fractions::AsWritten, escapes_pairs: false };
     /// Of `json_parse`, literals and sources' columns.
-    pub const CANONICAL: Self = Self { keys: Keys::Sorted, is_exact: true, escapes_pairs: true };
+    pub const CANONICAL: Self = Self { keys: Keys::Sorted, fractions: Fractions::Exact, escapes_pairs: true };
     /// Of `json_extract`.
-    pub const EXTRACTED: Self = Self { keys: Keys::AsWritten, is_exact: false, escapes_pairs: true };
+    pub const EXTRACTED: Self = Self { keys: Keys::AsWritten, fractions: Fractions::Double, escapes_pairs: true };
     /// Of `json_array_get`, and of the `json` parts of a cast's result.
-    pub const ELEMENT: Self = Self { keys: Keys::Unique, is_exact: false, escapes_pairs: false };
+    pub const ELEMENT: Self = Self { keys: Keys::Unique, fractions: Fractions::Double, escapes_pairs: false };
     /// Of the SQL/JSON functions.
-    pub const STANDARD: Self = Self { keys: Keys::Unique, is_exact: false, escapes_pairs: true };
+    pub const STANDARD: Self = Self { keys: Keys::Unique, fractions: Fractions::Double, escapes_pairs: true };
 }
 
 /// Keep one from value to value, for its buffers.
@@ -88,8 +96,11 @@ impl Writer {
             Token::Null => out.push_str("null"),
             Token::Boolean(value) => out.push_str(if value { "true" } else { "false" }),
             Token::Integer(text) => out.push_str(if text == "-0" { "0" } else { text }),
-            Token::Float(text) if self.style.is_exact => write_exact(out, text)?,
-            Token::Float(text) => write_float(out, text.parse::<f64>().map_err(|_| Invalid::Malformed)?),
+            Token::Float(text) => match self.style.fractions {
+                Fractions::AsWritten => out.push_str(text),
+                Fractions::Exact => write_exact(out, text)?,
+                Fractions::Double => write_float(out, text.parse::<f64>().map_err(|_| Invalid::Malformed)?),
+            },
             Token::Text(text) => text.write(out, self.style.escapes_pairs),
             Token::Key(key) => {
                 let start = out.len();

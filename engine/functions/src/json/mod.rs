@@ -4,6 +4,7 @@ mod arrays;
 mod extract;
 mod from_json;
 mod mixed;
+mod standard;
 mod to_json;
 
 use lakegate_json::{Invalid, Reader, Style, Writer};
@@ -20,6 +21,7 @@ const INPUTS: [&str; 2] = ["json", "varchar(x)"];
 pub(crate) fn register(registry: &mut Registry) {
     arrays::register(registry);
     extract::register(registry);
+    standard::register(registry);
 
     let mut writer = Writer::new(Style::CANONICAL);
     registry.add(

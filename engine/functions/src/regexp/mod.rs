@@ -6,6 +6,7 @@ mod matcher;
 mod patterns;
 mod replace;
 mod translate;
+mod width;
 
 use lakegate_types::{Result, Type, bail};
 
@@ -41,6 +42,19 @@ pub(crate) fn register(registry: &mut Registry) {
             format!("regexp_replace(varchar, {pattern}, function(array(varchar), varchar(x))) -> varchar"),
             replace::with_lambda,
         );
+    }
+}
+
+/// `regexp_like` with one pattern, for other families.
+pub(crate) struct Tester(matcher::Matcher);
+
+impl Tester {
+    pub(crate) fn new(pattern: &str) -> Result<Self> {
+        matcher::Matcher::new(pattern).map(Self)
+    }
+
+    pub(crate) fn finds_any(&mut self, text: &str) -> Result<bool> {
+        self.0.search(text, false)?.finds_any()
     }
 }
 

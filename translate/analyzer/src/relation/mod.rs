@@ -14,7 +14,6 @@ use lakegate_syntax::ast::{self, Ident, RelationKind};
 use lakegate_types::{Result, Type, Value, bail};
 
 use crate::analyzer::Analyzer;
-use crate::expr::unsupported;
 use crate::query::RowOrder;
 use crate::scope::{Relation, Scope};
 
