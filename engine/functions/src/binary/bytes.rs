@@ -32,9 +32,8 @@ pub(super) fn register(registry: &mut Registry) {
 
     registry.add("to_big_endian_32(integer) -> varbinary", rows(i32::to_be_bytes));
     registry.add("to_big_endian_64(bigint) -> varbinary", rows(i64::to_be_bytes));
-    // Every NaN gets the same bits, as in Java.
-    registry
-        .add("to_ieee754_32(real) -> varbinary", rows(|x: f32| if x.is_nan() { f32::NAN } else { x }.to_be_bytes()));
+    registry.add("to_ieee754_32(real) -> varbinary", rows(f32::to_be_bytes));
+    // Trino gives every NaN of a `double` the same bits.
     registry
         .add("to_ieee754_64(double) -> varbinary", rows(|x: f64| if x.is_nan() { f64::NAN } else { x }.to_be_bytes()));
     registry

@@ -52,6 +52,7 @@ fn prepare(call: &Call) -> Result<Kernel> {
         types: call.ty(1).children().into_iter().cloned().collect(),
         symbols: Symbols::of(language),
         is_english: matches!(language.split(['-', '_']).next(), Some("" | "en" | "und")),
+        has_dotted_capital_i: matches!(language.split(['-', '_']).next(), Some("tr" | "az")),
         digits: Digits::default(),
     };
     Ok(writing(move |template: &str, arguments: Arguments, out: &mut String| -> Result<()> {
@@ -69,6 +70,7 @@ struct Formatter {
     types: Arc<[Type]>,
     symbols: Result<Symbols>,
     is_english: bool,
+    has_dotted_capital_i: bool,
     digits: Digits,
 }
 
@@ -80,10 +82,11 @@ impl Formatter {
             'n' => out.push('\n'),
             _ => self.convert(specifier, arguments, out)?,
         }
-        if specifier.upper_case && out[start..].is_ascii() {
+        if specifier.upper_case && out[start..].is_ascii() && !self.has_dotted_capital_i {
             out[start..].make_ascii_uppercase();
         } else if specifier.upper_case {
             let text = out.split_off(start);
+            let text = if self.has_dotted_capital_i { text.replace('i', "İ") } else { text };
             out.push_str(&text.to_uppercase());
         }
         if let Some(width) = specifier.width {

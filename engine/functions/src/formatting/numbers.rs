@@ -46,6 +46,10 @@ impl Digits {
 
     pub(super) fn set_decimal(&mut self, unscaled: i128, scale: u8) {
         self.set(itoa::Buffer::new().format(unscaled.unsigned_abs()), -i64::from(scale));
+        if unscaled == 0 {
+            // Java keeps the exponent of a zero: `0.0e-09`.
+            self.point -= i64::from(scale);
+        }
     }
 
     fn set(&mut self, mantissa: &str, exponent: i64) {
@@ -125,7 +129,7 @@ pub(super) fn signed(
         true if specifier.has('(') => ("(", ")"),
         true => ("-", ""),
         false if specifier.has('+') => ("+", ""),
-        false => (if specifier.has(' ') && takes_zeros { " " } else { "" }, ""),
+        false => (if specifier.has(' ') { " " } else { "" }, ""),
     };
     let start = out.len();
     out.push_str(before);

@@ -14,12 +14,13 @@ pub(super) struct Time {
     days: Option<i64>,
     picos: Option<i64>,
     instant: Option<Zoned>,
+    is_number: bool,
 }
 
 impl Time {
     pub(super) fn of(ty: &Type, stored: i128) -> Option<Self> {
         Some(match *ty {
-            Type::Date => Self { days: Some(stored as i64), picos: None, instant: None },
+            Type::Date => Self { days: Some(stored as i64), picos: None, instant: None, is_number: false },
             Type::Time(_) => Self { days: None, ..Self::local(stored) },
             Type::Timestamp(..=Type::MAX_SHORT_TIMESTAMP_PRECISION) => Self::local(stored * 1_000_000),
             Type::Timestamp(_) => Self::local(stored),
@@ -30,12 +31,12 @@ impl Time {
 
     /// Java reads a whole number as milliseconds since 1970.
     pub(super) fn of_millis(millis: i64) -> Self {
-        Self::zoned(Zoned::utc(i128::from(millis) * i128::from(PICOS_PER_MILLI)))
+        Self { is_number: true, ..Self::zoned(Zoned::utc(i128::from(millis) * i128::from(PICOS_PER_MILLI))) }
     }
 
     fn local(picos: i128) -> Self {
         let (days, picos) = split_days(round_picos(picos, 9));
-        Self { days: Some(days), picos: Some(picos), instant: None }
+        Self { days: Some(days), picos: Some(picos), instant: None, is_number: false }
     }
 
     fn zoned(instant: Zoned) -> Self {
@@ -82,6 +83,7 @@ impl Time {
             'S' => (seconds()? % 60, 2),
             'L' => (self.picos? % PICOS_PER_SECOND / PICOS_PER_MILLI, 3),
             'N' => (self.picos? % PICOS_PER_SECOND / 1000, 9),
+            's' if self.is_number => (millis()? / 1000, 1),
             's' => (millis()?.div_euclid(1000), 1),
             'Q' => (millis()?, 1),
             'C' => (year_of_era()? / 100, 2),

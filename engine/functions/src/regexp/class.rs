@@ -3,7 +3,7 @@
 use lakegate_types::{Result, bail};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
-use super::cursor::{Cursor, invalid};
+use super::cursor::{Code, Cursor, invalid};
 
 pub(super) const WORD: &str = r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}]";
 
@@ -110,7 +110,7 @@ pub(super) fn named(cursor: &mut Cursor) -> Result<Option<ClassUnicode>> {
 }
 
 enum Token {
-    Code(u32),
+    Code(Code),
     Named(ClassUnicode),
     Dash,
     Open,
@@ -128,7 +128,7 @@ fn token(cursor: &mut Cursor) -> Result<Token> {
             Some(class) => Token::Named(class),
             None => Token::Code(cursor.escaped_code()?),
         },
-        letter => Token::Code(letter.into()),
+        letter => Token::Code(Code::Point(letter.into())),
     })
 }
 
@@ -157,26 +157,46 @@ enum Last {
 /// The members between a class's brackets or `&&`s.
 struct Members {
     ranges: Vec<ClassUnicodeRange>,
+    /// The characters whose first byte in UTF-8 is a member.
+    by_first_byte: Vec<ClassUnicodeRange>,
     last: Last,
     /// Where a range would start. A named class leaves it as it is, so in Trino `[\w-.]` has all from NUL to `.`.
     code: u32,
 }
 
 impl Members {
-    fn add_code(&mut self, code: u32) -> Result<()> {
+    fn add_code(&mut self, code: Code) -> Result<()> {
+        let (code, is_byte) = match code {
+            Code::Point(code) => (code, false),
+            Code::Byte(byte) => (byte.into(), true),
+        };
         let is_range = self.last == Last::Dash;
         if is_range && code < self.code {
             return Err(invalid("a range ends before it starts"));
         }
-        self.ranges.extend(between(if is_range { self.code } else { code }, code).ranges());
+        let first = if is_range { self.code } else { code };
+        self.ranges.extend(between(first, if is_byte { 0x7f } else { code }).ranges());
+        if is_byte {
+            self.by_first_byte.extend(between(lowest_from(first), lowest_from(code + 1) - 1).ranges());
+        }
         (self.last, self.code) = (if is_range { Last::Range } else { Last::Code }, code);
         Ok(())
+    }
+
+    /// Trino tests a character's first byte unless a member is beyond ASCII, so `[\x80-\xFF]` is all beyond ASCII.
+    fn take(&mut self) -> ClassUnicode {
+        if self.ranges.iter().all(|range| range.end().is_ascii()) {
+            self.ranges.append(&mut self.by_first_byte);
+        }
+        self.by_first_byte.clear();
+        self.last = Last::Nothing;
+        ClassUnicode::new(self.ranges.drain(..))
     }
 
     fn add_dash(&mut self, mut after: Cursor) -> Result<()> {
         match (self.last, token(&mut after)?) {
             (Last::Nothing | Last::Dash, _) | (_, Token::Close | Token::And) | (Last::Range, Token::Dash) => {
-                self.add_code('-'.into())?;
+                self.add_code(Code::Point('-'.into()))?;
             }
             // Trino drops the second dash of `[a-z-_]`.
             (Last::Range, _) => {}
@@ -186,14 +206,24 @@ impl Members {
     }
 }
 
+/// The lowest code point beyond ASCII whose first byte in UTF-8 is at least `byte`.
+fn lowest_from(byte: u32) -> u32 {
+    match byte {
+        ..=0xc2 => 0x80,
+        0xc3..=0xe0 => (byte - 0xc0) << 6,
+        0xe1..=0xf0 => (byte - 0xe0) << 12,
+        _ => (byte - 0xf0) << 18,
+    }
+}
+
 /// Reads a class from after its opening bracket. `levels` is how many more may nest in it.
 pub(super) fn bracketed(cursor: &mut Cursor, ignores_case: bool, levels: usize) -> Result<ClassUnicode> {
     let levels = levels.checked_sub(1).ok_or_else(super::translate::too_deep)?;
     let negated = cursor.eat("^");
     let mut class = between(0, u32::MAX);
-    let mut members = Members { ranges: Vec::new(), last: Last::Nothing, code: 0 };
+    let mut members = Members { ranges: Vec::new(), by_first_byte: Vec::new(), last: Last::Nothing, code: 0 };
     if cursor.eat("]") {
-        members.add_code(']'.into())?;
+        members.add_code(Code::Point(']'.into()))?;
     }
     loop {
         match token(cursor)? {
@@ -206,8 +236,7 @@ pub(super) fn bracketed(cursor: &mut Cursor, ignores_case: bool, levels: usize) 
             }
             Token::Open => members.ranges.extend(bracketed(cursor, false, levels)?.ranges()),
             end @ (Token::And | Token::Close) => {
-                class.intersect(&ClassUnicode::new(members.ranges.drain(..)));
-                members.last = Last::Nothing;
+                class.intersect(&members.take());
                 if matches!(end, Token::Close) {
                     break;
                 }

@@ -6,6 +6,13 @@ pub(super) fn invalid(problem: &str) -> Error {
     error!(InvalidFunctionArgument, "Invalid regular expression: {problem}")
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Code {
+    Point(u32),
+    /// A byte beyond ASCII that is no whole character.
+    Byte(u8),
+}
+
 /// What is left of a pattern.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a>(pub &'a str);
@@ -40,20 +47,20 @@ impl<'a> Cursor<'a> {
         (length > 0).then(|| u32::from_str_radix(digits, radix).unwrap_or(u32::MAX))
     }
 
-    /// The code point that the text after a backslash stands for. A letter with no meaning stands for itself.
-    pub(super) fn escaped_code(&mut self) -> Result<u32> {
+    /// What the text after a backslash stands for. A letter with no meaning stands for itself.
+    pub(super) fn escaped_code(&mut self) -> Result<Code> {
         let mut braced = *self;
         if braced.eat("x{")
             && let Some(code) = braced.number(16, 8)
             && braced.eat("}")
         {
             *self = braced;
-            return Ok(code);
+            return Ok(Code::Point(code));
         }
         if let Some(byte) = self.byte() {
-            return self.rest_of_utf8(byte);
+            return Ok(self.rest_of_utf8(byte));
         }
-        Ok(match self.next().ok_or_else(|| invalid("it ends with a backslash"))? {
+        Ok(Code::Point(match self.next().ok_or_else(|| invalid("it ends with a backslash"))? {
             'u' if !self.0.is_empty() => self.number(16, 4).unwrap_or(0),
             'c' => match self.next().ok_or_else(|| invalid("it ends with \\c"))? {
                 '?' => 0x7f,
@@ -68,7 +75,7 @@ impl<'a> Cursor<'a> {
             'r' => 0x0d,
             'e' => 0x1b,
             letter => letter as u32,
-        })
+        }))
     }
 
     /// Hexadecimal and octal escapes name bytes, not code points.
@@ -77,18 +84,14 @@ impl<'a> Cursor<'a> {
         Some(byte as u8)
     }
 
-    fn rest_of_utf8(&mut self, first: u8) -> Result<u32> {
-        if first.is_ascii() {
-            return Ok(first.into());
-        }
-        let mut bytes = vec![first];
-        bytes.extend((1..first.leading_ones()).map_while(|_| self.eat("\\").then(|| self.byte())?));
-        match str::from_utf8(&bytes).ok().and_then(|text| text.chars().next()) {
-            Some(letter) => Ok(letter.into()),
-            None => Err(error!(
-                NotSupported,
-                "In a regular expression, \\x{first:02X} is a byte of UTF-8; write \\x{{{first:02X}}} for the character"
-            )),
-        }
+    /// The character that this byte and the next escapes spell in UTF-8, or else the byte alone.
+    fn rest_of_utf8(&mut self, first: u8) -> Code {
+        let (mut rest, mut bytes) = (*self, vec![first]);
+        bytes.extend((1..first.leading_ones()).map_while(|_| rest.eat("\\").then(|| rest.byte())?));
+        let Some(letter) = str::from_utf8(&bytes).ok().and_then(|text| text.chars().next()) else {
+            return Code::Byte(first);
+        };
+        *self = rest;
+        Code::Point(letter.into())
     }
 }

@@ -10,7 +10,7 @@ use regex_automata::util::primitives::NonMaxUsize;
 
 use super::translate::{Shortcuts, group_named, translate};
 
-/// The most steps back in one search, which take a second or two.
+/// The most steps back in one search. Each place at which a match fails to start takes one.
 const MAX_BACKTRACKS: usize = 30_000_000;
 const MAX_COMPILED_BYTES: usize = 32 << 20;
 

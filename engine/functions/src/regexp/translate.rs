@@ -4,7 +4,8 @@ use lakegate_types::{Error, Result, bail, error};
 use regex_syntax::hir::ClassUnicode;
 
 use super::class::{self, WORD};
-use super::cursor::{Cursor, invalid};
+use super::cursor::{Code, Cursor, invalid};
+use super::width::Width;
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// A named class is written out as its ranges, which for `\p{L}` take 10 KiB.
@@ -79,32 +80,6 @@ struct Scope {
     /// In a lookbehind, whether it is a negative one.
     behind: Option<bool>,
     depth: usize,
-}
-
-/// How many characters a part of a pattern matches, on which Trino's lookbehinds have rules.
-#[derive(Clone, Copy, PartialEq)]
-enum Width {
-    Fixed(usize),
-    /// A choice between fixed widths.
-    Choice,
-    Varying,
-}
-
-impl Width {
-    fn then(self, next: Self) -> Self {
-        match (self, next) {
-            (Self::Fixed(first), Self::Fixed(next)) => Self::Fixed(first.saturating_add(next)),
-            _ => Self::Varying,
-        }
-    }
-
-    fn or(self, other: Self) -> Self {
-        match (self, other) {
-            _ if self == other => self,
-            (Self::Varying, _) | (_, Self::Varying) => Self::Varying,
-            _ => Self::Choice,
-        }
-    }
 }
 
 struct Translator<'a> {
@@ -199,11 +174,18 @@ impl Translator<'_> {
             let Some((least, most)) = self.bounds()? else { return Ok(width) };
             let is_lazy = self.rest.eat("?");
             let is_possessive = !is_lazy && self.rest.eat("+");
-            let (atom, laziness) = (self.out.text.split_off(start), if is_lazy { "?" } else { "" });
+            let is_empty = width == Width::Fixed(0);
+            let (mut atom, laziness) = (self.out.text.split_off(start), if is_lazy { "?" } else { "" });
+            // Trino ends a loop after a round that matches nothing, where an automaton skips that round. A lookahead
+            // that always holds keeps the loop in the backtracking library's own hands.
+            if width.may_be_empty() && !is_empty && most.is_none_or(|most| most > least.max(1)) {
+                atom.push_str(r"(?=(?s:.)|\z)");
+                self.out.needs_backtracking = true;
+            }
             let repeated = match most {
                 // The backtracking library refuses to repeat what has no width.
-                _ if width == Width::Fixed(0) && least > 0 => atom,
-                _ if width == Width::Fixed(0) => {
+                _ if is_empty && least > 0 => atom,
+                _ if is_empty => {
                     if is_lazy {
                         format!("(?:|{atom})")
                     } else {
@@ -215,12 +197,7 @@ impl Translator<'_> {
             };
             self.out.needs_backtracking |= is_possessive;
             self.write(&if is_possessive { format!("(?>{repeated})") } else { repeated });
-            width = match width {
-                Width::Fixed(each) if each == 0 || most == Some(least) => {
-                    Width::Fixed(each.saturating_mul(least as usize))
-                }
-                _ => Width::Varying,
-            };
+            width = width.repeated(least, most == Some(least) && !is_possessive);
         }
         Err(too_deep())
     }
@@ -257,7 +234,7 @@ impl Translator<'_> {
 
     fn sharp_s(&mut self) -> Width {
         self.write("(?i:ss|ß)");
-        Width::Varying
+        Width::Varying { least: 1 }
     }
 
     fn literal(&mut self, code: u32, scope: Scope) -> Width {
@@ -343,8 +320,15 @@ impl Translator<'_> {
             'Q' => self.quotation(scope),
             _ => {
                 self.rest = before;
-                let code = self.rest.escaped_code()?;
-                self.literal(code, scope)
+                match self.rest.escaped_code()? {
+                    Code::Point(code) => self.literal(code, scope),
+                    // No character starts with such a byte.
+                    Code::Byte(..0xc2) => self.class(&ClassUnicode::empty()),
+                    Code::Byte(byte) => bail!(
+                        NotSupported,
+                        "In a regular expression, \\x{byte:X} is a byte of UTF-8; write \\x{{{byte:X}}} for the character"
+                    ),
+                }
             }
         })
     }
@@ -363,7 +347,7 @@ impl Translator<'_> {
         self.highest_reference = self.highest_reference.max(group);
         self.out.needs_backtracking = true;
         self.write(&format!(r"(?{}:\{group})", if scope.ignores_case { "i" } else { "" }));
-        Ok(Width::Varying)
+        Ok(Width::Varying { least: 0 })
     }
 
     /// Reads `<name>` or `'name'`.
@@ -387,6 +371,9 @@ impl Translator<'_> {
                 return Err(invalid(&format!("the group name {name} is invalid or repeated")));
             }
             return self.capture(Some(name), scope);
+        }
+        if self.rest.peek() != Some(':') {
+            refuse_behind(scope)?;
         }
         let (mut scope, mut on, is_empty) = (scope, true, self.rest.peek() == Some(')'));
         loop {
@@ -414,12 +401,12 @@ impl Translator<'_> {
 
     fn backtracking_group(&mut self, kind: &str, scope: Scope) -> Result<Width> {
         let looks_behind = kind.starts_with('<');
-        if kind != "<=" {
-            refuse_behind(Scope { behind: scope.behind.filter(|negative| !(looks_behind && *negative)), ..scope })?;
+        if !looks_behind {
+            refuse_behind(scope)?;
         }
         self.out.needs_backtracking = true;
         match self.enclosed(&format!("(?{kind}"), Scope { behind: looks_behind.then_some(kind == "<!"), ..scope })? {
-            Width::Varying if looks_behind => Err(invalid("a lookbehind must have a fixed length")),
+            Width::Varying { .. } if looks_behind => Err(invalid("a lookbehind must have a fixed length")),
             width => Ok(if kind == ">" { width } else { Width::Fixed(0) }),
         }
     }
@@ -438,7 +425,9 @@ impl Translator<'_> {
 }
 
 fn refuse_behind(scope: Scope) -> Result<()> {
-    scope.behind.map_or(Ok(()), |_| Err(invalid("a lookbehind may not look ahead, refer back or match the end")))
+    scope
+        .behind
+        .map_or(Ok(()), |_| Err(invalid("a lookbehind may not look ahead, refer back, set options or match the end")))
 }
 
 pub(super) fn group_named(groups: &[Option<String>], name: &str) -> Option<usize> {

@@ -3,6 +3,7 @@
 mod basic;
 mod search;
 mod split;
+mod stem;
 mod trim;
 mod unicode;
 mod words;
@@ -19,6 +20,7 @@ pub(crate) fn register(registry: &mut Registry) {
     basic::register(registry);
     search::register(registry);
     split::register(registry);
+    stem::register(registry);
     trim::register(registry);
     unicode::register(registry);
     words::register(registry);

@@ -1,11 +1,10 @@
-//! How texts compare as words: distances, sounds, stems and check digits.
+//! How texts compare as words: distances, sounds and check digits.
 
 use itertools::{EitherOrBoth, Itertools};
 use lakegate_types::{Result, bail};
-use rust_stemmers::{Algorithm, Stemmer};
 
 use crate::Registry;
-use crate::kernel::{Rest, rows, writing};
+use crate::kernel::{rows, writing};
 
 /// Trino's limit on the table of a Levenshtein distance.
 const MAX_DISTANCE_CELLS: usize = 1_000_000;
@@ -19,9 +18,6 @@ pub(super) fn register(registry: &mut Registry) {
     registry.add("hamming_distance(varchar(x), varchar(y)) -> bigint", rows(hamming));
     registry.add("soundex(varchar) -> varchar(4)", writing(soundex));
     registry.add("luhn_check(varchar) -> boolean", rows(luhn_check));
-    for language in ["", ", varchar(2)"] {
-        registry.add(format!("word_stem(varchar(x){language}) -> varchar(x)"), writing(stem));
-    }
 }
 
 fn levenshtein(left: &str, right: &str, letters: &mut Vec<char>, distances: &mut Vec<u32>) -> Result<i64> {
@@ -87,28 +83,4 @@ fn luhn_check(digits: &str) -> Result<bool> {
         sum = (sum + digit * factor % 10 + digit * factor / 10) % 10;
     }
     Ok(sum == 0 && !digits.is_empty())
-}
-
-fn stem(word: &str, mut language: Rest<&str>, out: &mut String) -> Result<()> {
-    let algorithm = match language.next().unwrap_or("en") {
-        "da" => Algorithm::Danish,
-        "de" => Algorithm::German,
-        "en" => Algorithm::English,
-        "es" => Algorithm::Spanish,
-        "fi" => Algorithm::Finnish,
-        "fr" => Algorithm::French,
-        "hu" => Algorithm::Hungarian,
-        "it" => Algorithm::Italian,
-        "nl" => Algorithm::Dutch,
-        "no" => Algorithm::Norwegian,
-        "pt" => Algorithm::Portuguese,
-        "ro" => Algorithm::Romanian,
-        "ru" => Algorithm::Russian,
-        "sv" => Algorithm::Swedish,
-        "tr" => Algorithm::Turkish,
-        language @ ("ca" | "eu" | "hy" | "ir" | "lt") => bail!(NotSupported, "word_stem does not support '{language}'"),
-        language => bail!(InvalidFunctionArgument, "Unknown stemmer language: {language}"),
-    };
-    out.push_str(&Stemmer::create(algorithm).stem(word));
-    Ok(())
 }
