@@ -13,8 +13,8 @@ use crate::scope::{Field, Relation, Scope};
 
 impl<'a> Analyzer<'a> {
     pub(super) fn match_recognize(&mut self, written: &'a ast::MatchRecognize, outer: &Scope<'a>) -> Result<Relation> {
-        self.verify_not_polymorphic(&written.input, "row pattern matching")?;
         let Relation { plan, fields: inputs } = self.relation(&written.input, outer)?;
+        self.verify_not_polymorphic(&written.input, "row pattern matching")?;
         let mut names = HashSet::new();
         if let Some(name) = inputs.iter().filter_map(Field::normalized_name).find(|name| !names.insert(name.clone())) {
             fail!(written.input.location, AmbiguousName, "ambiguous column: {name} in row pattern input relation")
