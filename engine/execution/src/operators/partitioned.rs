@@ -86,8 +86,8 @@ impl<F: PartitionFunction> Operator for Partitioned<F> {
                 if batch.num_rows() == 0 {
                     continue;
                 }
-                // The rows, their copy in one piece, and about a number per row for the results.
-                let size = 2 * crate::memory::rows_size(&batch) + 16 * batch.num_rows();
+                // The rows, their copy in one piece, and the frames, states and results of each.
+                let size = 2 * crate::memory::rows_size(&batch) + 100 * batch.num_rows();
                 memory.try_grow(size).map_err(from_datafusion)?;
                 let continues = held.first().map_or(Ok(true), |first| self.continues(first, &batch))?;
                 held.push(batch);
