@@ -14,4 +14,4 @@ mod window;
 pub use mechanism::spread;
 pub use registry::{Overload, all, overloads};
 pub use udf::{aggregate_udf, to_datafusion};
-pub use window::{FrameAggregate, WindowEvaluator};
+pub use window::{FrameAggregate, GrowingFrame, WindowEvaluator};

@@ -11,7 +11,8 @@ use lakegate_plan::{self as plan, Expr, Op, PatternVariable};
 use lakegate_types::{Result, Type};
 
 use crate::Recognizer;
-use crate::formula::{Formula, Input, Preparation, Reading, gather};
+use crate::checkpoints::{self, Checkpoints};
+use crate::formula::{Aggregate, Formula, Input, Preparation, Reading, gather};
 use crate::labelling::{Labelling, Step};
 use crate::search::{Attempt, Work};
 
@@ -45,6 +46,13 @@ impl Condition {
             forgiving: preparation.evaluator(parameters, &Expr::new(Op::Try, vec![decided], Type::Boolean))?,
             is_fixed: shifts().map(|shift| shift.is_some()).collect(),
             shifts: all_shifts,
+        })
+    }
+
+    fn aggregates(&self) -> impl Iterator<Item = &Aggregate> {
+        self.formula.readings.iter().filter_map(|reading| match reading {
+            Reading::Aggregate(aggregate) => Some(aggregate),
+            _ => None,
         })
     }
 
@@ -96,7 +104,6 @@ struct Blocks {
 
 /// A condition's verdicts from one step on, supposing that each row up to the tested one takes its variable too.
 struct Run {
-    variable: usize,
     first_step: usize,
     verdicts: Verdicts,
     /// How many of the path's steps have been seen to agree with that.
@@ -107,20 +114,29 @@ pub(crate) struct Tester<'a> {
     conditions: &'a [Condition],
     pub(crate) input: Input<'a>,
     pub(crate) partitions: Vec<Range<usize>>,
+    /// These three have an entry for each variable.
     blocks: Vec<Vec<Blocks>>,
-    run: Option<Run>,
+    runs: Vec<Option<Run>>,
+    /// Of the condition's aggregates, by position among its readings.
+    checkpoints: Vec<Vec<Checkpoints>>,
 }
 
 impl<'a> Tester<'a> {
     pub(crate) fn new(recognizer: &'a Recognizer, input: Input<'a>, partitions: Vec<Range<usize>>) -> Self {
-        let blocks = recognizer.conditions.iter().map(|_| Vec::new()).collect();
-        Self { conditions: &recognizer.conditions, input, partitions, blocks, run: None }
+        let conditions = &recognizer.conditions;
+        let blocks = conditions.iter().map(|_| Vec::new()).collect();
+        let runs = conditions.iter().map(|_| None).collect();
+        let checkpoints = conditions.iter().map(|_| Vec::new()).collect();
+        Self { conditions, input, partitions, blocks, runs, checkpoints }
     }
 
     /// Says that the path has been cut to `length` steps. A run never starts at the first.
     pub(crate) fn retreat(&mut self, length: usize) {
-        self.run.take_if(|run| length < run.first_step);
-        self.run.iter_mut().for_each(|run| run.agreed = run.agreed.min(length));
+        for (run, checkpoints) in self.runs.iter_mut().zip(&mut self.checkpoints) {
+            run.take_if(|run| length < run.first_step);
+            run.iter_mut().for_each(|run| run.agreed = run.agreed.min(length));
+            checkpoints.iter_mut().for_each(|checkpoints| checkpoints.retreat(length));
+        }
     }
 
     /// Whether `step`, which ends `path`, meets its variable's condition.
@@ -139,9 +155,15 @@ impl<'a> Tester<'a> {
         if let Some(verdict) = known {
             return Ok(verdict);
         }
-        work.evaluation(&condition.formula, path);
-        let readings = condition.formula.read(&self.input, path, &[attempt.viewpoint(path.steps().len())])?;
-        Ok(condition.formula.evaluator.select(&readings, 1)?.value(0))
+        let (formula, checkpoints) = (&condition.formula, &mut self.checkpoints[step.variable]);
+        work.evaluation(formula);
+        checkpoints.resize_with(formula.readings.len(), Checkpoints::default);
+        let viewpoint = [attempt.viewpoint(path.steps().len())];
+        let readings = formula.readings.iter().zip(checkpoints).map(|(reading, checkpoints)| match reading {
+            Reading::Aggregate(aggregate) => checkpoints.result(aggregate, &self.input, path, work),
+            _ => reading.read(&self.input, path, &viewpoint),
+        });
+        Ok(formula.evaluator.select(&readings.collect::<Result<Vec<_>>>()?, 1)?.value(0))
     }
 
     fn fixed(&mut self, Step { row, variable, .. }: Step, shifts: &[isize], attempt: &Attempt) -> Option<bool> {
@@ -173,26 +195,32 @@ impl<'a> Tester<'a> {
         const GROWTH: usize = 3;
         let (steps, length) = (path.steps(), path.steps().len());
         let repeats = |other: &&Step| other.variable == step.variable;
-        if let Some(run) = self.run.as_mut().filter(|run| run.variable == step.variable)
+        let (condition, run) = (&self.conditions[step.variable], &mut self.runs[step.variable]);
+        if let Some(run) = run
             && let Some(verdict) = run.verdicts.get(length - 1 - run.first_step)
             && steps[run.agreed..].iter().all(|other| repeats(&other))
         {
             run.agreed = length - 1;
             return *verdict;
         }
+        *run = None;
+        if condition.aggregates().any(|aggregate| aggregate.is_collection) {
+            return None;
+        }
         let so_far = steps.iter().rev().take_while(repeats).count();
-        if so_far == 1 {
+        // A run's aggregates read the whole path, which a short run does not repay.
+        let aggregated = condition.aggregates().count() * length;
+        if so_far == 1 || aggregated > checkpoints::INTERVAL * so_far {
             return None;
         }
         let rows = (GROWTH * so_far).min(attempt.frame.end - step.row);
         (step.row + 1..step.row + rows).for_each(|row| path.push(Step { row, ..step }));
         let viewpoints: Vec<_> = (length..length + rows).map(|steps| attempt.viewpoint(steps)).collect();
-        let condition = &self.conditions[step.variable];
-        work.evaluation(&condition.formula, path);
-        work.add(rows);
+        work.evaluation(&condition.formula);
+        work.add(rows + aggregated);
         let verdicts = condition.verdicts(condition.formula.read(&self.input, path, &viewpoints), rows);
         path.truncate(length);
         let first_step = length - 1;
-        self.run.insert(Run { variable: step.variable, first_step, verdicts, agreed: first_step }).verdicts[0]
+        run.insert(Run { first_step, verdicts, agreed: first_step }).verdicts[0]
     }
 }

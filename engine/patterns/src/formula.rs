@@ -21,7 +21,15 @@ pub(crate) enum Reading {
     Classifier(Navigation),
     MatchNumber,
     Count(Selection),
-    Aggregate { rows: Selection, function: FrameAggregate, arguments: Vec<Formula> },
+    Aggregate(Aggregate),
+}
+
+pub(crate) struct Aggregate {
+    pub(crate) rows: Selection,
+    pub(crate) function: FrameAggregate,
+    pub(crate) arguments: Vec<Formula>,
+    /// Whether the result grows with the rows, as an array does.
+    pub(crate) is_collection: bool,
 }
 
 /// What formulas read, apart from matches.
@@ -64,11 +72,12 @@ impl<'a> Preparation<'a> {
             plan::Reading::Count(rows) => Reading::Count(self.selection(rows)),
             plan::Reading::Aggregate { rows, name, arguments } => {
                 let bodies = arguments.iter().map(|argument| argument.parts().1.clone()).collect();
-                Reading::Aggregate {
+                Reading::Aggregate(Aggregate {
+                    is_collection: column.ty.is_nested(),
                     rows: self.selection(rows),
                     function: FrameAggregate::new(&AggregateCall::new(name, bodies), &column.ty, self.environment)?,
                     arguments: arguments.iter().map(|argument| self.formula(argument)).collect::<Result<_>>()?,
-                }
+                })
             }
         })
     }
@@ -111,7 +120,7 @@ impl Formula {
 }
 
 impl Reading {
-    fn read(&self, input: &Input<'_>, matches: &Labelling, from: &[Viewpoint]) -> Result<ArrayRef> {
+    pub(crate) fn read(&self, input: &Input<'_>, matches: &Labelling, from: &[Viewpoint]) -> Result<ArrayRef> {
         Ok(match self {
             Self::Value { navigation, source } => match from {
                 [only] if let Some(row) = matches.row(navigation, only) => input.sources[*source].slice(row, 1),
@@ -125,17 +134,24 @@ impl Reading {
             Self::Count(rows) => {
                 Arc::new(Int64Array::from_iter_values(from.iter().map(|from| matches.select(*rows, from).len() as i64)))
             }
-            Self::Aggregate { rows, function, arguments } => {
-                let alone = |&position: &usize| {
-                    let step = matches.steps()[position];
-                    let (steps, frame) = (position..position + 1, step.row..step.row + 1);
-                    Viewpoint { running_end: steps.end, steps, frame, match_number: step.match_number }
-                };
-                let members: Vec<_> = matches.members(rows.set).iter().map(alone).collect();
-                let arguments = arguments.iter().map(|argument| argument.evaluate(input, matches, &members));
-                let frames = from.iter().map(|from| matches.select(*rows, from)).collect();
-                function.evaluate(&arguments.collect::<Result<Vec<_>>>()?, None, frames)?
+            Self::Aggregate(aggregate) => {
+                let arguments = aggregate.arguments(input, matches, matches.members(aggregate.rows.set))?;
+                let frames = from.iter().map(|from| matches.select(aggregate.rows, from)).collect();
+                aggregate.function.evaluate(&arguments, None, frames)?
             }
         })
+    }
+}
+
+impl Aggregate {
+    /// The arguments' values at these steps.
+    pub(crate) fn arguments(&self, input: &Input<'_>, matches: &Labelling, steps: &[usize]) -> Result<Vec<ArrayRef>> {
+        let alone = |&position: &usize| {
+            let step = matches.steps()[position];
+            let (steps, frame) = (position..position + 1, step.row..step.row + 1);
+            Viewpoint { running_end: steps.end, steps, frame, match_number: step.match_number }
+        };
+        let viewpoints: Vec<_> = steps.iter().map(alone).collect();
+        self.arguments.iter().map(|argument| argument.evaluate(input, matches, &viewpoints)).collect()
     }
 }

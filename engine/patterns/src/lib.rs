@@ -4,6 +4,7 @@
 //! `conditions` about each row, and `memo` keeps it from trying anything twice. `scan` chooses the rows to start
 //! from, and `output` gathers the matches, so that `formula` computes their measures a batch at a time.
 
+mod checkpoints;
 mod conditions;
 mod formula;
 mod labelling;

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 
 use crate::conditions::Condition;
-use crate::formula::{Reading, number};
+use crate::formula::{Aggregate, Reading, number};
 use crate::labelling::{Labelling, Navigation};
 use crate::search::{Attempt, Work};
 
@@ -55,7 +55,7 @@ impl Dependencies {
             Reading::Classifier(navigation) => Trait::Variable(*navigation),
             Reading::MatchNumber => return self.match_number = true,
             Reading::Count(rows) => Trait::Count { set: rows.set },
-            Reading::Aggregate { rows, arguments, .. } => {
+            Reading::Aggregate(Aggregate { rows, arguments, .. }) => {
                 let readings = || arguments.iter().flat_map(|argument| &argument.readings);
                 self.match_number |= readings().any(|reading| matches!(reading, Reading::MatchNumber));
                 let with_variables = readings().any(|reading| matches!(reading, Reading::Classifier(_)));
@@ -87,9 +87,10 @@ pub(crate) struct Memo<'a> {
     dependencies: &'a Dependencies,
     first_row: usize,
     rows: VecDeque<States>,
-    /// How many keys have been added since all were dropped, and how many of them the first attempt added.
+    /// How many keys have been added: since all were dropped, by this attempt, and at most by one attempt.
     keys: usize,
-    keys_of_first_attempt: Option<usize>,
+    pub(crate) keys_of_attempt: usize,
+    most_keys_of_attempt: usize,
     /// Numbers each list of steps, given the number of the list without its last step, and that step.
     lists: HashMap<[usize; 3], usize>,
     /// For each [`Trait::Members`], the numbers of the path's lists so far, by their last step.
@@ -104,7 +105,8 @@ impl<'a> Memo<'a> {
             first_row: 0,
             rows: VecDeque::new(),
             keys: 0,
-            keys_of_first_attempt: None,
+            keys_of_attempt: 0,
+            most_keys_of_attempt: 0,
             lists: HashMap::default(),
             prefixes: vec![Vec::new(); dependencies.traits.len()],
             key: Vec::new(),
@@ -114,12 +116,13 @@ impl<'a> Memo<'a> {
     /// Drops the states that `next` cannot meet, or that might not fail for it.
     pub(crate) fn prepare(&mut self, last: &Attempt, next: &Attempt) {
         let frame_moved = last.frame.start != next.frame.start;
+        self.most_keys_of_attempt = self.most_keys_of_attempt.max(std::mem::take(&mut self.keys_of_attempt));
         // Where each attempt has states of its own, they would pile up for nothing.
-        let piles_up = self.keys > 4 * *self.keys_of_first_attempt.get_or_insert(self.keys) + 1024;
+        let piles_up = self.keys > 4 * self.most_keys_of_attempt + 1024;
         if piles_up || !self.dependencies.agree(last, next) || (frame_moved && self.dependencies.reads_back_from_path) {
             self.rows.clear();
             self.lists = HashMap::default();
-            (self.keys, self.keys_of_first_attempt) = (0, None);
+            (self.keys, self.most_keys_of_attempt) = (0, 0);
         }
         self.rows.drain(..(next.current_row - self.first_row).min(self.rows.len()));
         self.first_row = next.current_row;
@@ -129,7 +132,8 @@ impl<'a> Memo<'a> {
     }
 
     pub(crate) fn forget(&mut self, first_row: usize, rows: usize) {
-        self.rows.iter_mut().skip(first_row - self.first_row).take(rows).for_each(|states| *states = States::default());
+        let first = (first_row - self.first_row).min(self.rows.len());
+        self.rows.range_mut(first..).take(rows).for_each(|states| *states = States::default());
     }
 
     /// Says that the path has been cut to `length` steps.
@@ -155,6 +159,7 @@ impl<'a> Memo<'a> {
         work.state(self.key.len());
         let is_new = self.rows[index].others.get_or_insert_default().0.insert(self.key.as_slice().into());
         self.keys += usize::from(is_new);
+        self.keys_of_attempt += usize::from(is_new);
         is_new
     }
 

@@ -6,7 +6,7 @@ use lakegate_types::{Result, bail};
 
 use crate::Recognizer;
 use crate::conditions::Tester;
-use crate::formula::{Formula, Reading};
+use crate::formula::Formula;
 use crate::labelling::{Labelling, Step, Viewpoint};
 use crate::memo::Memo;
 use crate::program::{Instruction, Program};
@@ -14,6 +14,8 @@ use crate::program::{Instruction, Program};
 /// The work that one attempt may take, and the further work for each row that it gets past.
 const MAX_WORK: usize = 100_000_000;
 const MAX_WORK_PER_ROW: usize = 2_000;
+/// Bounds the memory of one attempt, where conditions depend on the match so far.
+const MAX_STATES: usize = 5_000_000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Attempt {
@@ -47,12 +49,8 @@ impl Work {
         self.add(64 + 4 * key_length);
     }
 
-    pub(crate) fn evaluation(&mut self, formula: &Formula, path: &Labelling) {
-        let cost = |reading: &Reading| match reading {
-            Reading::Aggregate { rows, .. } => 100 + path.members(rows.set).len(),
-            _ => 20,
-        };
-        self.add(60 + formula.readings.iter().map(cost).sum::<usize>());
+    pub(crate) fn evaluation(&mut self, formula: &Formula) {
+        self.add(60 + 20 * formula.readings.len());
     }
 }
 
@@ -149,11 +147,13 @@ impl<'a> Search<'a> {
     }
 
     fn check_work(&self) -> Result<()> {
-        if self.work.0 - self.work_before_attempt.0 > MAX_WORK + MAX_WORK_PER_ROW * self.longest_path {
+        if self.work.0 - self.work_before_attempt.0 > MAX_WORK + MAX_WORK_PER_ROW * self.longest_path
+            || self.memo.keys_of_attempt > MAX_STATES
+        {
             bail!(
                 GenericInsufficientResources,
-                "Row pattern is too costly: the search from one row took over {MAX_WORK} steps. Make its variables \
-                 exclude each other, bound its quantifiers, or use fewer aggregates in DEFINE"
+                "Row pattern is too costly: the search from one row took over {MAX_WORK} steps or {MAX_STATES} states. \
+                 Make its variables exclude each other, bound its quantifiers, or partition the rows"
             );
         }
         Ok(())

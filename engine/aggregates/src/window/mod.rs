@@ -1,5 +1,6 @@
 //! Window functions, and aggregates over frames. Each call is computed for all the given partitions at once.
 
+mod aggregate;
 mod frame;
 mod partitions;
 mod ranking;
@@ -9,14 +10,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_empty_array};
-use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use lakegate_functions::Evaluator;
-use lakegate_plan::{AggregateCall, Column, ColumnId, Environment, Expr, SortKey, WindowCall};
+use lakegate_plan::{Column, ColumnId, Environment, Expr, SortKey, WindowCall};
 use lakegate_types::{Result, Type};
 
-use crate::mechanism::{Shared, filter_mask, spread};
+use crate::mechanism::filter_mask;
 use crate::registry::{self, Declarations, Implementation};
+pub use aggregate::{FrameAggregate, GrowingFrame};
 use frame::PreparedFrame;
 use partitions::Partitions;
 
@@ -58,31 +59,6 @@ struct PreparedCall {
 enum Function {
     Window(WindowFunction),
     Aggregate(FrameAggregate),
-}
-
-/// An aggregate over ranges of rows.
-pub struct FrameAggregate(Shared);
-
-impl FrameAggregate {
-    pub fn new(call: &AggregateCall, result: &Type, environment: &Arc<Environment>) -> Result<Self> {
-        registry::aggregate(call, result, environment).map(Self)
-    }
-
-    /// The result for each of the frames, of which there is at least one. `mask` is valid at the rows that count.
-    pub fn evaluate(
-        &self,
-        arguments: &[ArrayRef],
-        mask: Option<&NullBuffer>,
-        mut frames: Vec<Range<usize>>,
-    ) -> Result<ArrayRef> {
-        // Neighbours that have the same frame share its result.
-        let runs = frames.chunk_by(|a, b| a == b).enumerate();
-        let positions: Vec<_> =
-            runs.flat_map(|(position, run)| std::iter::repeat_n(position as u64, run.len())).collect();
-        frames.dedup();
-        let results = self.0.over_frames(arguments, mask, &frames)?;
-        if frames.len() == positions.len() { Ok(results) } else { spread(&results, &positions.into()) }
-    }
 }
 
 impl WindowEvaluator {

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use lakegate_plan::{Expr, Formula, FunctionKind, MatchedRows, Reading};
+use lakegate_plan::{Expr, Formula, MatchedRows, Reading};
 use lakegate_syntax::ast::{self, ExprKind, FunctionCall, Ident, Literal, ProcessingMode};
 use lakegate_types::{Result, Type, bail};
 
@@ -74,7 +74,7 @@ impl<'a> Analyzer<'a> {
             bail!(NotSupported, "In pattern recognition context, put a method's column in parentheses")
         }
         let function = Function::of(expr);
-        if function.is_none() && self.context.functions.kind(&name) != Some(FunctionKind::Aggregate) {
+        if function.is_none() && self.call_kind(expr) != Some(CallKind::Aggregate) {
             return Ok(None);
         }
         verify_clauses(call, &name, function)?;
