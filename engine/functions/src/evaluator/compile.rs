@@ -99,7 +99,12 @@ impl Compiler<'_> {
     }
 
     fn cast(&mut self, value: &Expr, to: &Type, is_try: bool) -> Result<Node> {
-        let node = self.compile(value)?;
+        // As in Trino, such a cast reads the original text, and so keeps the order of its keys.
+        let skips_parsing = to.is_nested() && !is_try && value.is_call("json_parse");
+        let node = match &value.args[..] {
+            [text] if skips_parsing && text.as_literal().is_none() => self.compile(text)?,
+            _ => self.compile(value)?,
+        };
         let Some(kernel) = cast::kernel(&value.ty, to, self.environment)? else { return Ok(node) };
         let kernel = if is_try { cast::or_null(kernel) } else { kernel };
         Ok(fold(Node::new(Kind::Call(kernel), vec![node], to.clone())))

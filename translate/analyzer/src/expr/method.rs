@@ -5,7 +5,6 @@ use lakegate_syntax::ast::{self, Ident, QualifiedName};
 use lakegate_types::{Result, Type, bail};
 
 use super::argument_order;
-use super::unsupported;
 use crate::analyzer::Analyzer;
 use crate::data_type::named_type;
 use crate::scope::Scope;
@@ -30,7 +29,6 @@ impl<'a> Analyzer<'a> {
         match receiver.ty {
             Type::Char(_) | Type::Varchar(_) if CHAR_METHODS.contains(&name.as_str()) => {}
             Type::Varchar(_) if VARCHAR_METHODS.contains(&name.as_str()) => {}
-            Type::Json => return unsupported("A method of a JSON value"),
             ty => bail!(FunctionNotFound, "Type {ty} has no method '{name}'"),
         }
         let mut values = vec![receiver];

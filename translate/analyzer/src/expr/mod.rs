@@ -56,6 +56,9 @@ impl<'a> Analyzer<'a> {
         if let Some(reading) = self.in_formula(expr, scope)? {
             return Ok(reading);
         }
+        if let Some(accessed) = self.json_accessor(expr, scope)? {
+            return Ok(accessed);
+        }
         match &expr.kind {
             ExprKind::Literal(literal) => self.literal(literal),
             ExprKind::Parameter(position) => self.parameter(*position, expr.location),
@@ -119,7 +122,7 @@ impl<'a> Analyzer<'a> {
                 self.static_method(type_name, method, arguments, scope)
             }
             ExprKind::WindowMeasure { name, window } => self.window_measure(expr, name, window, scope),
-            ExprKind::WildcardSubscript(_) => unsupported("The JSON accessor [*]"),
+            ExprKind::WildcardSubscript(_) => bail!(TypeMismatch, "[*] can follow only a column of type json"),
             ExprKind::JsonExists(exists) => self.json_exists(exists, scope),
             ExprKind::JsonValue(value) => self.json_value(value, scope),
             ExprKind::JsonQuery(query) => self.json_query(query, scope),
@@ -127,10 +130,6 @@ impl<'a> Analyzer<'a> {
             ExprKind::JsonArray(array) => self.json_array(array, scope),
         }
     }
-}
-
-pub(crate) fn unsupported<T>(feature: &str) -> Result<T> {
-    bail!(NotSupported, "{feature} is not supported yet")
 }
 
 /// A row of values, each with its field's name.

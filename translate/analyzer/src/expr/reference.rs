@@ -4,11 +4,8 @@ use lakegate_plan::{Expr, Op, names};
 use lakegate_syntax::ast::{self, ExprKind, Literal};
 use lakegate_types::{Result, Type, bail, error};
 
-use super::unsupported;
 use crate::analyzer::Analyzer;
 use crate::scope::{Resolution, Scope};
-
-const JSON_ACCESSOR: &str = "A dot or a subscript on a JSON value, in place of json_extract,";
 
 impl<'a> Analyzer<'a> {
     /// An identifier or a dereference.
@@ -28,9 +25,6 @@ impl<'a> Analyzer<'a> {
             bail!(ColumnNotFound, "Column '{expr}' cannot be resolved")
         };
         let row = self.expr(base, scope)?;
-        if row.ty == Type::Json {
-            return unsupported(JSON_ACCESSOR);
-        }
         let Type::Row(fields) = &row.ty else {
             fail!(base.location, TypeMismatch, "Expression {base} is not of type ROW")
         };
@@ -53,9 +47,6 @@ impl<'a> Analyzer<'a> {
 
     pub(super) fn subscript(&mut self, base: &'a ast::Expr, index: &'a ast::Expr, scope: &Scope<'a>) -> Result<Expr> {
         let base = self.expr(base, scope)?;
-        if base.ty == Type::Json {
-            return unsupported(JSON_ACCESSOR);
-        }
         if !matches!(base.ty, Type::Row(_)) {
             let index = self.expr(index, scope)?;
             let (base_type, index_type) = (base.ty.clone(), index.ty.clone());

@@ -1,5 +1,6 @@
 //! SQL/JSON. Each construct becomes calls of internal functions, whose options are constant arguments.
 
+mod accessor;
 mod construct;
 mod path;
 mod query;
@@ -7,10 +8,10 @@ mod table;
 
 use lakegate_plan::{Expr, names};
 use lakegate_syntax::ast::{self, ExprKind, JsonFormat, JsonInput, JsonReturning};
-use lakegate_types::{ErrorCode, Result, Type, bail, error};
+use lakegate_types::{Result, Type, bail};
 
 use crate::analyzer::Analyzer;
-use crate::resolve_type;
+use crate::data_type::expected_type;
 use crate::scope::Scope;
 
 /// A value that is passed to a path, or put in an array or an object.
@@ -66,10 +67,7 @@ fn bits(format: JsonFormat) -> Expr {
 }
 
 fn returned_type(data_type: Option<&ast::DataType>) -> Result<Type> {
-    data_type.map_or(Ok(Type::VARCHAR), resolve_type).map_err(|error| match error.code() {
-        ErrorCode::TypeNotFound => error!(TypeMismatch, "{}", error.message()),
-        _ => error,
-    })
+    data_type.map_or(Ok(Type::VARCHAR), expected_type)
 }
 
 fn returning(text: Expr, clause: Option<&JsonReturning>) -> Result<Expr> {

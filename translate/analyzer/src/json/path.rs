@@ -7,6 +7,7 @@ use lakegate_types::{Result, Type, Value, bail, error};
 
 use super::Operand;
 use crate::analyzer::Analyzer;
+use crate::data_type::is_datetime;
 use crate::expr::row;
 use crate::scope::Scope;
 
@@ -27,6 +28,11 @@ impl Invocation {
 
 pub(super) fn varchar(text: &str) -> Expr {
     Expr::literal(Value::text(text), Type::VARCHAR)
+}
+
+/// The step of a path that leads to the member with this key.
+pub(super) fn member(key: &str) -> String {
+    format!(".\"{}\"", key.replace('"', "\"\""))
 }
 
 impl<'a> Analyzer<'a> {
@@ -127,8 +133,4 @@ impl<'a> Analyzer<'a> {
             }
         })
     }
-}
-
-pub(super) fn is_datetime(ty: &Type) -> bool {
-    matches!(ty, Type::Date | Type::Time(_) | Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_))
 }

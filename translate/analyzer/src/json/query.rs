@@ -7,9 +7,10 @@ use lakegate_syntax::ast::{
 };
 use lakegate_types::{Result, Type, bail};
 
-use super::path::{Invocation, is_datetime, varchar};
+use super::path::{Invocation, varchar};
 use super::{returned_type, returning};
 use crate::analyzer::Analyzer;
+use crate::data_type::is_datetime;
 use crate::expr::{row, row_field};
 use crate::scope::Scope;
 

@@ -10,7 +10,7 @@ use lakegate_syntax::ast::{
 };
 use lakegate_types::{Result, Type, Value, bail, error};
 
-use super::path::Invocation;
+use super::path::{Invocation, member};
 use super::{output, returned_type};
 use crate::analyzer::Analyzer;
 use crate::expr::row_field;
@@ -151,7 +151,7 @@ impl<'a> Table<'_, 'a> {
     /// A column's value, given its path's item and that item's number.
     fn column(&mut self, column: &'a JsonTableColumn, entry: &Column) -> Result<Option<Expr>> {
         let invocation = |analyzer: &Analyzer, name: &Ident, path: &Option<String>| {
-            let implicit = || format!("lax $.\"{}\"", name.canonical().replace('"', "\"\""));
+            let implicit = || format!("lax ${}", member(&name.canonical()));
             analyzer.json_path(row_field(entry.expr(), 0)?, &path.clone().unwrap_or_else(implicit), Vec::new())
         };
         match &column.kind {
