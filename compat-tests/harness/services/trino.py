@@ -77,6 +77,8 @@ class Trino(Service):
             "http-server.log.enabled": "false",
             "discovery.uri": self.url,
             "plugin.dir": str(plugins),
+            # TPC-DS query 14 needs more stages than the default allows.
+            "query.max-stage-count": "1000",
             "catalog.management": "dynamic",
             "query.max-memory-per-node": f"{self.heap_gb * 700}MB",
         }
