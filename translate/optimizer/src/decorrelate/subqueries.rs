@@ -32,6 +32,11 @@ impl Optimizer<'_> {
         if matches!(filter.op, Op::And | Op::Or) {
             return filter.args.iter_mut().try_for_each(|term| with_stack(|| self.attach_to_filter(input, term)));
         }
+        if let (Op::Subquery(subquery), [value]) = (&filter.op, filter.args.as_slice())
+            && matches!(subquery.kind, SubqueryKind::Any(comparison) if is_set_lookup(value, comparison, &subquery.plan))
+        {
+            return self.attach_subqueries(input, filter);
+        }
         match self.take_match_test(input, filter)? {
             Some((right, condition)) => *filter = self.mark(input, right, condition)?,
             None => self.attach_subqueries(input, filter)?,
@@ -105,11 +110,17 @@ impl Optimizer<'_> {
 
     /// True if a comparison is; else NULL if one is; else false.
     fn any(&mut self, input: &mut Plan, value: Expr, comparison: Comparison, mut rows: Plan) -> Result<Expr> {
+        let is_lookup = is_set_lookup(&value, comparison, &rows);
         let value = self.evaluated_once(input, value);
         let again = self.share(&mut rows)?;
         let (candidate, candidate_again) = (only_column(&rows)?.expr(), only_column(&again)?.expr());
-        let matched = self.mark(input, rows, value.clone().compare(comparison, candidate))?;
-        let is_unknown = if value.ty.is_nested() {
+        let matched = if is_lookup {
+            let found = self.mark(input, rows, value.clone().compare(Comparison::Identical, candidate))?;
+            Expr::and([found, value.clone().null_test().negate()])
+        } else {
+            self.mark(input, rows, value.clone().compare(comparison, candidate))?
+        };
+        let is_unknown = if value.ty.is_nested() && !is_lookup {
             self.mark(input, again, value.compare(comparison, candidate_again).null_test())?
         } else {
             let (all, known) = (self.ids.column("count", Type::Bigint), self.ids.column("count", Type::Bigint));
@@ -133,6 +144,12 @@ impl Optimizer<'_> {
         *input = input.take().extend([(column.clone(), value)]);
         column.expr()
     }
+}
+
+/// Unless an uncorrelated `IN` is a whole term of a filter, Trino looks its value up in a set. There NaN matches NaN,
+/// and a NULL inside an array or row matches only a NULL. For other types, that is the same as comparing.
+fn is_set_lookup(value: &Expr, comparison: Comparison, rows: &Plan) -> bool {
+    comparison == Comparison::Equal && (value.ty.is_nested() || value.ty.has_nan()) && rows.outer_columns().is_empty()
 }
 
 fn only_column(plan: &Plan) -> Result<Column> {
