@@ -15,12 +15,15 @@ use crate::kernel::{Input, Rest, arrays, rows, with_nulls};
 pub(super) fn register(registry: &mut Registry) {
     for (name, better) in [("greatest", Ordering::Greater), ("least", Ordering::Less)] {
         registry.prepare(format!("{name}(E: orderable...) -> E"), move |call| {
-            Ok(match call.result.arrow() {
+            let mut kernel = match call.result.arrow() {
                 DataType::Int32 => rows(move |values: Rest<i32>| extreme(values, better)),
                 DataType::Int64 => rows(move |values: Rest<i64>| extreme(values, better)),
                 DataType::Float64 => rows(move |values: Rest<f64>| extreme(values, better)),
-                _ => arrays(move |input| extreme_of_any_type(input, input.result, better)).strict().infallible(),
-            })
+                _ => arrays(move |input| extreme_of_any_type(input, input.result, better)).infallible(),
+            };
+            // Trino evaluates every argument, also after a NULL.
+            kernel.strict = false;
+            Ok(kernel)
         });
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::Array;
 use itertools::Itertools;
 use lakegate_plan::{ColumnId, Environment, Expr, Op, signature, with_stack};
 use lakegate_types::arrow_form::{to_array, value_at};
@@ -94,6 +95,10 @@ impl Compiler<'_> {
             constants: &args.iter().map(|arg| arg.as_constant().cloned()).collect_vec(),
         };
         let kernel = (overload.prepare)(&call).unwrap_or_else(Kernel::failing);
+        // As in Trino, a constant NULL settles the call, even if another argument would fail.
+        if kernel.strict && args.iter().filter_map(Node::as_constant).any(|constant| constant.array().is_null(0)) {
+            return literal(&Value::Null, &expr.ty);
+        }
         let node = Node::new(Kind::Call(kernel), args, expr.ty.clone());
         Ok(if overload.deterministic { fold(node) } else { node })
     }

@@ -95,7 +95,7 @@ fn regularized_beta(a: f64, b: f64, x: f64) -> f64 {
 }
 
 fn require_freedom(degrees: f64) -> Result<()> {
-    require(degrees > 0.0, "degrees of freedom must be greater than or equal to 1")
+    require(degrees >= 1.0 || degrees.is_nan(), "degrees of freedom must be greater than or equal to 1")
 }
 
 fn t_cdf(x: f64, degrees: f64) -> Result<f64> {

@@ -88,6 +88,13 @@ impl<'a> Analyzer<'a> {
             return Ok(value.cast(&ty));
         }
         if !self.context.functions.can_cast(&value.ty, &ty) {
+            // Trino finds this cast for any key that has a text form, and only then looks at the key's type.
+            if let (Type::Map(key, item), Type::Json) = (&value.ty, &ty)
+                && self.context.functions.can_cast(key, &Type::VARCHAR)
+                && self.context.functions.can_cast(item, &ty)
+            {
+                bail!(InvalidCastArgument, "Cannot cast {} to JSON", value.ty)
+            }
             bail!(TypeMismatch, "Cannot cast {} to {ty}", value.ty)
         }
         Ok(Expr::new(if safe { Op::TryCast } else { Op::Cast }, vec![value], ty))
