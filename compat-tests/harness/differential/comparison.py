@@ -13,6 +13,8 @@ from harness.differential.statements import Query, Selection, statement
 
 COLUMNS_PER_REQUEST = 16
 EITHER_ERROR = "Two parts of the statement fail, and the servers report different ones"
+SPARED_ARGUMENT = "One argument is NULL and another fails, and only Trino evaluates the second"
+FOLDED_VALUES = "Trino treats the columns of VALUES as constants, and gives Lakegate's answer when it cannot"
 
 
 def mismatch(sql: str, want: Answer, got: Answer) -> str | None:
@@ -55,8 +57,8 @@ class Comparison:
         self.explained: dict[str, list[Example]] = defaultdict(list)
         self.unexplained: dict[str, list[Example]] = defaultdict(list)
 
-    def run(self, seeds: Sequence[int]) -> None:
-        statements = [statement(self.vocabulary, seed) for seed in seeds]
+    def run(self, seeds: Sequence[int], shape: str | None = None) -> None:
+        statements = [statement(self.vocabulary, seed, shape) for seed in seeds]
         answers = [self.lakegate.answer(each.sql) for each in statements]
         likely_to_succeed = defaultdict(list)
         for each, answer in zip(statements, answers, strict=True):
@@ -76,23 +78,35 @@ class Comparison:
             if any(row[-1] is not None for row in want.get("rows", [])):
                 self.compared.add(whole.label)
             return
-        smallest, errors = whole, set()
-        for part in parts(whole):
-            if part == whole:
-                break
-            part_want, part_got = self.trino.answer(part.sql), self.lakegate.answer(part.sql)
-            if mismatch(part.sql, part_want, part_got):
-                smallest, want, got, errors = part, part_want, part_got, set()
-                break
-            errors.add(part_want.get("error", ""))
+        smallest = next((part for part in parts(whole) if part != whole and self.differs(part)), whole)
+        if smallest != whole:
+            want, got = self.trino.answer(smallest.sql), self.lakegate.answer(smallest.sql)
         example = Example(seed, smallest.sql, want, got)
-        if rule := next((rule for rule in RULES if rule.covers(smallest.sql, want, got)), None):
-            self.explained[rule.reason].append(example)
-        elif {want.get("error"), got.get("error")} <= errors:
-            self.explained[EITHER_ERROR].append(example)
+        if reason := self.explanation(smallest, want, got):
+            self.explained[reason].append(example)
         else:
             outcome = " / ".join(side.get("error", "rows") for side in (want, got))
             self.unexplained[f"{smallest.label}: {outcome}"].append(example)
+
+    def differs(self, part: Selection) -> bool:
+        return bool(mismatch(part.sql, self.trino.answer(part.sql), self.lakegate.answer(part.sql)))
+
+    def explanation(self, smallest: Selection | Query, want: Answer, got: Answer) -> str | None:
+        if rule := next((rule for rule in RULES if rule.covers(smallest.sql, want, got)), None):
+            return rule.reason
+        agreed = [self.trino.answer(part.sql) for part in parts(smallest) if part != smallest]
+        errors = {answer["error"] for answer in agreed if "error" in answer}
+        if {want.get("error"), got.get("error")} <= errors:
+            return EITHER_ERROR
+        if want.get("error") in errors and got.get("rows") == [[None]] and [[None]] in (a.get("rows") for a in agreed):
+            return SPARED_ARGUMENT
+        return FOLDED_VALUES if self.agree_over_real_columns(smallest, got) else None
+
+    def agree_over_real_columns(self, each: Selection | Query, got: Answer) -> bool:
+        """Trino copies the rows of VALUES into the expression, as constants, unless a filter stands between them."""
+        if not isinstance(each, Selection) or each.shape != "columns":
+            return False
+        return not mismatch(each.sql, self.trino.answer(f"{each.sql} WHERE i + random() >= 0"), got)
 
     def report(self) -> Iterator[str]:
         for title, groups in (("Explained", self.explained), ("Unexplained", self.unexplained)):

@@ -14,12 +14,15 @@ class Rule:
     trino: str = ""
     lakegate: str = ""
     """Patterns for the start of each side's `summary`."""
+    within: float | None = None
+    """If set, both answers are one number, and this close."""
 
     def covers(self, sql: str, trino: Answer, lakegate: Answer) -> bool:
         return bool(
             re.search(self.sql, sql, re.DOTALL)
             and re.match(self.trino, summary(trino), re.DOTALL)
             and re.match(self.lakegate, summary(lakegate), re.DOTALL)
+            and (self.within is None or abs(float(trino["rows"][0][0]) - float(lakegate["rows"][0][0])) <= self.within)
         )
 
 
@@ -29,10 +32,186 @@ def summary(answer: Answer) -> str:
     return f"{answer['error']}: {answer['message']}" if "error" in answer else f"broken: {answer['broken']}"
 
 
-RULES = [
+NO_FAULT = "(?!GENERIC_INTERNAL_ERROR|broken)"
+
+TRINO_FAILS = [
+    Rule("Trino fails with an internal error", trino="GENERIC_INTERNAL_ERROR|COMPILER_ERROR", lakegate=NO_FAULT),
     Rule(
-        "Trino fails with an internal error",
-        trino="GENERIC_INTERNAL_ERROR|COMPILER_ERROR",
-        lakegate="(?!GENERIC_INT|broken)",
+        "Trino cannot decorrelate the subquery",
+        trino="NOT_SUPPORTED: .*Given correlated subquery is not supported",
+        lakegate="rows",
+    ),
+    Rule(
+        "Trino's reduce_agg takes only states that fit a machine word",
+        trino="NOT_SUPPORTED: State type not supported for reduce_agg",
+        lakegate=NO_FAULT,
+    ),
+    Rule(
+        "Trino's reduce wants a lambda to give exactly the state's type",
+        trino="FUNCTION_NOT_FOUND: .*Unexpected parameters .* for function reduce",
+        lakegate=NO_FAULT,
+    ),
+    Rule(
+        "Trino's approx_percentile refuses a bigint that no double equals",
+        sql="approx_percentile",
+        trino="INVALID_FUNCTION_ARGUMENT: no exact double representation",
+        lakegate="rows",
     ),
 ]
+CHANGED_BY_483 = [
+    Rule(
+        "483: a numeric cast that overflows is NUMERIC_VALUE_OUT_OF_RANGE",
+        trino="INVALID_CAST_ARGUMENT: (Cannot|Unable to) cast (?!VARCHAR|.*NaN)",
+        lakegate="NUMERIC_VALUE_OUT_OF_RANGE: Out of range for",
+    ),
+    Rule(
+        "483: a real beyond bigint's range fails to cast, where 476 clamps it",
+        sql=r"real '-?(3.4028235e38|Infinity|9.223372036854775807e18)'.* AS bigint\)",
+        trino="rows",
+        lakegate="NUMERIC_VALUE_OUT_OF_RANGE: Out of range for bigint",
+    ),
+    Rule(
+        "483: arrays and rows that hold NULLs can be ordered",
+        trino="NOT_SUPPORTED: (ARRAY|ROW) comparison not supported for .* null elements",
+        lakegate="rows",
+    ),
+    Rule(
+        "483: rounding to a place beyond a double's range gives 0, not NaN",
+        sql=r"^SELECT round\(.*'-\d{3,}'",
+        trino=r"rows \[\['NaN'",
+        lakegate=r"rows \[\[-?0.0\]",
+    ),
+    Rule(
+        "483: JSON keeps the digits of its numbers, where 476 reads them as doubles",
+        sql=r"'[^']*(-2\.50|1e3)",
+        trino=r"rows .*(-2\.5|1000\.0)",
+        lakegate=r"rows .*(-2\.50|1E\+3)",
+    ),
+    Rule(
+        "483: date_add takes amounts beyond 32 bits",
+        sql=r"^SELECT date_add\(",
+        trino="INVALID_FUNCTION_ARGUMENT: integer overflow",
+        lakegate="rows",
+    ),
+    Rule(
+        "483: a uuid casts to a varchar of limited length",
+        trino=r"TYPE_MISMATCH: .*Cannot cast \S*uuid\S* to \S*varchar\(",
+        lakegate=NO_FAULT,
+    ),
+    Rule(
+        "483: a short decimal is rounded to real once, not twice",
+        sql=r"^SELECT (?!CAST)\w+\(CAST\(CAST\('[-\d.]+' AS decimal\(18,17\)\) AS real\)\)$",
+        trino="rows",
+        lakegate="rows",
+    ),
+]
+DELIBERATE = [
+    Rule(
+        "Trino's cast of a timestamp before 1970 to time loses a second if it has a fraction",
+        sql=r"^SELECT CAST\(CAST\('(0001|1582|1900|1969)[^']*\.\d+[^']*' AS timestamp\(\d+\)\) AS time\(",
+        trino="rows",
+        lakegate="rows",
+    ),
+    Rule(
+        "Trino lets the least bigint into a decimal that is too short for it",
+        sql="'-9223372036854775808'",
+        trino=r"rows \[\['-9223372036854775808'\]\] of decimal",
+        lakegate="NUMERIC_VALUE_OUT_OF_RANGE",
+    ),
+    Rule(
+        "Trino takes CASE x WHEN x as true even if x is NULL or NaN, or fails",
+        sql=r"CASE (.+?) WHEN \1 THEN",
+        trino="rows",
+        lakegate=NO_FAULT,
+    ),
+    Rule(
+        "A map that is a map's key is sent as text, with its entries in no defined order",
+        trino=r"rows .*'\{[^']*=[^']*, [^']*=[^']*\}': ",
+        lakegate=r"rows .*'\{[^']*=[^']*, [^']*=[^']*\}': ",
+    ),
+    Rule(
+        "Trino's inverse_beta_cdf stops within 1e-9 of the answer",
+        sql=r"^SELECT inverse_beta_cdf\(",
+        trino="rows",
+        lakegate="rows",
+        within=1e-9,
+    ),
+    Rule(
+        "An interval times or over a double fails on overflow, where Trino clamps or wraps it",
+        trino="rows",
+        lakegate="NUMERIC_VALUE_OUT_OF_RANGE: interval .* (multiplication|division) overflow",
+    ),
+    Rule(
+        "from_utf8 refuses a negative replacement character, even if it needs none",
+        sql=r"^SELECT from_utf8\(",
+        trino="rows",
+        lakegate="INVALID_FUNCTION_ARGUMENT: Not a valid Unicode code point: -",
+    ),
+    Rule(
+        "Trino's t distribution loses its digits at a vast number of degrees of freedom",
+        sql=r"^SELECT t_[pc]df\(.*'(1.7976931348623157e308|9.223372036854775807e18|2147483648|1e7|1234567.891|Infinity)'\)$",
+        trino="rows",
+        lakegate="rows",
+    ),
+    Rule(
+        "approx_percentile ignores its deprecated accuracy, and wants weights of at least 1",
+        sql=r"approx_percentile\([^,]+(, double '[\d.]+'){3}\)",
+        trino="rows|INVALID_FUNCTION_ARGUMENT: Percentile accuracy",
+        lakegate=NO_FAULT,
+    ),
+    Rule(
+        "Rounding a decimal to the place -2147483648 gives 0, where Trino overflows",
+        sql=r"^SELECT (round|truncate)\(.*'-2147483648'\)$",
+        trino="NUMERIC_VALUE_OUT_OF_RANGE",
+        lakegate=r"rows \[\['0",
+    ),
+    Rule(
+        "strpos takes the least bigint as an instance, where Trino's negation overflows",
+        sql=r"strpos\(.*'-9223372036854775808'\)",
+        trino="INVALID_FUNCTION_ARGUMENT: 'instance' must be",
+        lakegate="rows",
+    ),
+    Rule(
+        "Testing decimals for equality is refused if their common type needs over 38 digits",
+        sql=r"^SELECT \(.* (=|<>|DISTINCT FROM|IN) ",
+        trino=r"rows \[\[(True|False)\]\]",
+        lakegate=r"NUMERIC_VALUE_OUT_OF_RANGE: Out of range for decimal\(38",
+    ),
+    Rule(
+        "A decimal is found in an IN list even if their common type needs over 38 digits",
+        sql=r"^SELECT \(.* IN \(",
+        trino=r"INVALID_CAST_ARGUMENT: Cannot cast DECIMAL.* to DECIMAL\(38",
+        lakegate="rows",
+    ),
+    Rule(
+        "A bad map in VALUES fails the query, even if a constant NULL makes its column needless",
+        sql=r"FROM \(VALUES .*map\(",
+        trino=r"rows \[\[0, None\], \[1, None\], \[2, None\]\]",
+        lakegate="INVALID_FUNCTION_ARGUMENT: (map key cannot be null|Duplicate map keys)",
+    ),
+    Rule(
+        "concat_ws evaluates its other arguments even if its separator is NULL",
+        sql=r"^SELECT concat_ws\(",
+        trino=r"rows \[\[None\]\]",
+        lakegate="INVALID_|NUMERIC_VALUE|DIVISION",
+    ),
+    Rule(
+        "Statistics whose sums of squares overflow a double are different nonsense",
+        sql=r"\b(corr|covar_\w+|regr_\w+|var\w+|stddev\w*|skewness|kurtosis)\(.*1\.7976931348623157e308",
+        trino="rows .*(None|NaN|Infinity)",
+        lakegate="rows",
+    ),
+    Rule(
+        "The order of tied keys in min_by and max_by is not defined",
+        sql=r"\b(min|max)_by\(c0, (?!c\d)",
+        trino="rows",
+        lakegate="rows",
+    ),
+    Rule(
+        "width_bucket refuses a NULL bin, even if its search would not reach it",
+        sql=r"^SELECT width_bucket\(.*ARRAY\[.*NULL",
+        trino="rows",
+        lakegate="INVALID_FUNCTION_ARGUMENT: Bin values",
+    ),
+]
+RULES = [*TRINO_FAILS, *CHANGED_BY_483, *DELIBERATE]

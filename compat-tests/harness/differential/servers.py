@@ -36,8 +36,8 @@ class Server:
 class Reference(Server):
     """Remembers its answers, in `memory` too if that is given, so that a run after a fix costs it nothing."""
 
-    def __init__(self, url: str, memory: Path | None = None) -> None:
-        super().__init__(url)
+    def __init__(self, url: str, memory: Path | None = None, **properties: str) -> None:
+        super().__init__(url, **properties)
         self.memory = memory
         self.known: dict[str, Answer] = {}
         if memory and memory.exists():

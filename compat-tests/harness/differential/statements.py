@@ -8,6 +8,8 @@ from harness.differential.expressions import ROWS, VARYING, Call, ExpressionGene
 from harness.differential.values import Domain
 from harness.random_queries import QueryGenerator
 
+SHAPES = {"constants": 700, "columns": 240, "aggregate": 20, "grouped": 15, "window": 15, "keyed": 8, "plan": 2}
+"""How many statements in a thousand have each shape. The later ones cost Trino far more."""
 SKETCH_READERS = {
     "hyperloglog": "cardinality({})",
     "setdigest": "cardinality({})",
@@ -127,10 +129,9 @@ def keyed_query(vocabulary: Vocabulary, chance: random.Random) -> Query:
     return Query(template.format(t=f"(VALUES {rows}) t (i, a, b)"), f"{template} over {family.name}")
 
 
-def statement(vocabulary: Vocabulary, seed: int) -> Selection | Query:
+def statement(vocabulary: Vocabulary, seed: int, only: str | None = None) -> Selection | Query:
     chance = random.Random(seed)
-    shapes = {"constants": 700, "columns": 240, "aggregate": 20, "grouped": 15, "window": 15, "keyed": 8, "plan": 2}
-    match shape := chance.choices(list(shapes), list(shapes.values()))[0]:
+    match shape := only or chance.choices(list(SHAPES), list(SHAPES.values()))[0]:
         case "constants" | "columns":
             return scalar(vocabulary, chance, shape)
         case "keyed":
