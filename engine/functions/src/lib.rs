@@ -52,11 +52,14 @@ mod formatting;
 mod json;
 pub mod kernel;
 mod math;
+pub mod number;
 mod operators;
 mod regexp;
 mod registry;
+pub mod sketches;
 mod strings;
 mod url;
+pub mod variant;
 
 pub use cast::can_cast;
 pub use comparison::key;

@@ -18,10 +18,13 @@ const FAMILIES: &[fn(&mut Registry)] = &[
     crate::formatting::register,
     crate::json::register,
     crate::math::register,
+    crate::number::register,
     crate::operators::register,
     crate::regexp::register,
+    crate::sketches::register,
     crate::strings::register,
     crate::url::register,
+    crate::variant::register,
 ];
 
 type Prepare = dyn Fn(&Call) -> Result<Kernel> + Send + Sync;

@@ -16,7 +16,8 @@ mod transactions;
 
 pub use catalogs::Catalogs;
 pub use engine::{Delivery, Engine, Node, Settings, TRINO_VERSION, query_runtime};
+pub use lakegate_functions::variant;
 pub use query::{Queries, Query, State, Status};
 pub use response::{Response, ResultColumn};
-pub use session::{Capabilities, Session, SessionChange};
+pub use session::{Capabilities, Session, SessionChange, VariantFormat};
 pub use sql_text::type_as_sql;

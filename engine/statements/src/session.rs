@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use lakegate_types::{RowField, Type};
+
 #[derive(Debug, Clone, Default)]
 pub struct Session {
     pub user: String,
@@ -20,12 +22,40 @@ pub struct Session {
     pub capabilities: Capabilities,
 }
 
-/// The changes that a client is able to apply, beyond those that all are.
+/// The changes that a client is able to apply and the types that it can read, beyond those that all can.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Capabilities {
     pub path: bool,
     pub authorization: bool,
     pub transactions: bool,
+    pub number: bool,
+    pub variant: VariantFormat,
+}
+
+/// How a client takes a `variant`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum VariantFormat {
+    /// As if it were of type `json`.
+    #[default]
+    JsonText,
+    Json,
+    /// In Parquet's encoding.
+    Binary,
+}
+
+impl Capabilities {
+    /// The type that the client is told a result column has.
+    pub fn shown_type(self, ty: &Type) -> Type {
+        let field = |field: &RowField| RowField { name: field.name.clone(), ty: self.shown_type(&field.ty) };
+        match ty {
+            Type::Number if !self.number => Type::VARCHAR,
+            Type::Variant if self.variant == VariantFormat::JsonText => Type::Json,
+            Type::Array(element) => Type::array(self.shown_type(element)),
+            Type::Map(key, value) => Type::map(self.shown_type(key), self.shown_type(value)),
+            Type::Row(fields) => Type::Row(fields.iter().map(field).collect()),
+            _ => ty.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

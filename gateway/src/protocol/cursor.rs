@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use futures::{FutureExt, TryStreamExt};
-use lakegate_engine::{Engine, Query, Response, Session};
+use lakegate_engine::{Capabilities, Engine, Query, Response, Session};
 use lakegate_types::Result;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -24,6 +24,7 @@ pub(super) struct Cursor {
     pub(super) slug: String,
     /// Whether the client takes times and timestamps of any precision.
     time_precision: bool,
+    capabilities: Capabilities,
     /// Until the query starts.
     session: Mutex<Option<Session>>,
     unsent: watch::Sender<Unsent>,
@@ -62,8 +63,17 @@ impl Sent {
 
 impl Cursor {
     pub(super) fn new(query: Arc<Query>, session: Session, time_precision: bool) -> Self {
+        let capabilities = session.capabilities;
         let (slug, session) = (format!("{:032x}", rand::random::<u128>()), Mutex::new(Some(session)));
-        Self { query, slug, time_precision, session, unsent: watch::Sender::default(), sent: Mutex::default() }
+        Self {
+            query,
+            slug,
+            time_precision,
+            capabilities,
+            session,
+            unsent: watch::Sender::default(),
+            sent: Mutex::default(),
+        }
     }
 
     fn uri(&self, base: &str, token: u64) -> String {
@@ -139,9 +149,11 @@ impl Cursor {
     /// Encodes the response, on the query runtime. The query ends when its client takes the last page.
     async fn fill(self: Arc<Self>, response: Response) -> Result<()> {
         let Response { update_type, columns, mut batches } = response;
-        let heading = Arc::new(Heading::new(update_type, &columns, self.time_precision)?);
+        let mut shown = columns.clone();
+        shown.iter_mut().for_each(|column| column.ty = self.capabilities.shown_type(&column.ty));
+        let heading = Arc::new(Heading::new(update_type, &shown, self.time_precision)?);
         self.unsent.send_modify(|unsent| unsent.heading = Some(heading));
-        let mut encoder = RowEncoder::new(columns, self.time_precision);
+        let mut encoder = RowEncoder::new(columns, self.time_precision, self.capabilities.variant);
         let mut room = self.unsent.subscribe();
         while let Some(mut batch) = batches.try_next().await? {
             while batch.num_rows() > 0 {

@@ -6,7 +6,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy, is_str_latin1};
-use lakegate_engine::{Capabilities, Session, SessionChange};
+use lakegate_engine::{Capabilities, Session, SessionChange, VariantFormat};
 use lakegate_types::{Result, error};
 use percent_encoding::percent_decode_str;
 
@@ -80,6 +80,12 @@ pub(super) fn session(headers: &HeaderMap, settings: &Settings) -> Result<Sessio
             path: has_capability(headers, "PATH"),
             authorization: has_capability(headers, "SESSION_AUTHORIZATION"),
             transactions: headers.contains_key("X-Trino-Transaction-Id"),
+            number: has_capability(headers, "NUMBER"),
+            variant: match (has_capability(headers, "VARIANT_BINARY"), has_capability(headers, "VARIANT")) {
+                (true, _) => VariantFormat::Binary,
+                (false, true) => VariantFormat::Json,
+                (false, false) => VariantFormat::JsonText,
+            },
         },
         transaction: transaction.filter(|id| !id.eq_ignore_ascii_case("none")),
     })

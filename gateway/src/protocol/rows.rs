@@ -8,7 +8,7 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lakegate_engine::ResultColumn;
+use lakegate_engine::{ResultColumn, VariantFormat, variant};
 use lakegate_types::calendar::{PICOS_PER_DAY, PICOS_PER_MICRO, round_picos};
 use lakegate_types::{Result, Type, Zoned, error, text};
 
@@ -25,9 +25,9 @@ pub(super) struct RowEncoder {
 }
 
 impl RowEncoder {
-    pub(super) fn new(columns: Vec<ResultColumn>, time_precision: bool) -> Self {
+    pub(super) fn new(columns: Vec<ResultColumn>, time_precision: bool, variant: VariantFormat) -> Self {
         let types = columns.into_iter().map(|column| column.ty).collect();
-        Self { types, style: Style { time_precision, is_key: false }, chunk_rows: 4 }
+        Self { types, style: Style { time_precision, variant, is_key: false }, chunk_rows: 4 }
     }
 
     /// Removes the first rows from `batch`, and gives them as JSON arrays, separated by commas.
@@ -91,6 +91,7 @@ impl Cells {
 #[derive(Clone, Copy)]
 struct Style {
     time_precision: bool,
+    variant: VariantFormat,
     /// A map's key becomes one JSON string. Within it, values are as Java prints them, without quotes.
     is_key: bool,
 }
@@ -114,15 +115,18 @@ impl Style {
                 let padding = (*length as usize).saturating_sub(text.chars().count());
                 self.text(out, &(text.to_owned() + &" ".repeat(padding)))
             }),
-            Type::Uuid | Type::IpAddress => Cells::of_values(array.as_binary_view_opt(), |out, bytes| {
-                self.quoted(out, |out| text::write_bytes_form(out, ty, bytes))
-            }),
+            Type::Number | Type::Uuid | Type::IpAddress => {
+                Cells::of_values(array.as_binary_view_opt(), |out, bytes| {
+                    self.quoted(out, |out| text::write_bytes_form(out, ty, bytes))
+                })
+            }
             Type::Varbinary | Type::Sketch(_) => Cells::of_values(array.as_binary_view_opt(), |out, bytes| {
                 self.quoted(out, |out| {
                     BASE64_STANDARD.encode_string(bytes, out);
                     Ok(())
                 })
             }),
+            Type::Variant => Cells::of_values(array.as_binary_view_opt(), |out, value| self.variant(out, value)),
             Type::Array(element) => self.arrays(element, array.as_list_opt().ok_or(fmt::Error)?),
             Type::Map(key, value) => self.maps(key, value, array.as_list_opt().ok_or(fmt::Error)?),
             Type::Row(_) => self.rows(ty, array),
@@ -162,6 +166,17 @@ impl Style {
             _ if !self.is_key => out.write_str(ryu::Buffer::new().format_finite(value)),
             _ => text::write_java_float(out, value),
         }
+    }
+
+    fn variant(self, out: &mut String, value: &[u8]) -> fmt::Result {
+        if self.variant == VariantFormat::Binary && !self.is_key {
+            let parts = variant::to_parquet(value).map_err(|_| fmt::Error)?;
+            let [metadata, value] = [parts.0, parts.1].map(|bytes| BASE64_STANDARD.encode(bytes));
+            return write!(out, r#"{{"metadata":"{metadata}","value":"{value}"}}"#);
+        }
+        let mut json = String::new();
+        variant::write_json(&mut json, value).map_err(|_| fmt::Error)?;
+        if self.variant == VariantFormat::Json { out.write_str(&json) } else { self.text(out, &json) }
     }
 
     /// For text that needs no escapes.

@@ -48,12 +48,14 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("decimal", []) => Type::decimal(Type::MAX_DECIMAL_PRECISION, 0),
         ("decimal", [Number(precision)]) => decimal_type(*precision, 0)?,
         ("decimal", [Number(precision), Number(scale)]) => decimal_type(*precision, *scale)?,
+        ("number", []) => Type::Number,
         ("varchar", []) => Type::VARCHAR,
         ("varchar", [Number(length)]) if *length <= Type::UNBOUNDED_LENGTH.into() => Type::varchar(*length),
         ("char", []) => Type::Char(1),
         ("char", [Number(length)]) => return Ok(char_type(*length).ok()),
         ("varbinary", []) => Type::Varbinary,
         ("json", []) => Type::Json,
+        ("variant", []) => Type::Variant,
         ("uuid", []) => Type::Uuid,
         ("ipaddress", []) => Type::IpAddress,
         ("color", []) => Type::Color,
@@ -68,7 +70,7 @@ pub(crate) fn named_type(name: &str, parameters: &[TypeParameter]) -> Result<Opt
         ("setdigest", []) => Type::Sketch(Sketch::SetDigest),
         ("tdigest", []) => Type::Sketch(Sketch::TDigest),
         ("qdigest", [Inner(element)]) => Type::Sketch(Sketch::QDigest(Arc::new(resolve_type(element)?))),
-        ("number" | "variant" | "geometry" | "sphericalgeography" | "bingtile", []) => {
+        ("geometry" | "sphericalgeography" | "bingtile", []) => {
             bail!(NotSupported, "The type {name} is not supported")
         }
         _ => return Ok(None),

@@ -8,6 +8,6 @@ mod quoted;
 mod reader;
 mod writer;
 
-pub use quoted::{Quoted, write_string};
+pub use quoted::{Quoted, write_quoted, write_string};
 pub use reader::{Invalid, MAX_DEPTH, Reader, Token};
 pub use writer::{Style, Writer, write_exact, write_float};

@@ -79,10 +79,15 @@ impl<'a> Quoted<'a> {
 
 /// Writes `text` in quotes.
 pub fn write_string(out: &mut String, text: &str) {
+    write_quoted(out, text, true);
+}
+
+/// With `escapes_pairs`, a character that takes two units of UTF-16 is written as two escapes.
+pub fn write_quoted(out: &mut String, text: &str, escapes_pairs: bool) {
     let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte >= 0xF0);
     out.push('"');
     if text.bytes().fold(false, |any, byte| any | is_special(byte)) {
-        text.chars().for_each(|letter| write_letter(out, letter, true));
+        text.chars().for_each(|letter| write_letter(out, letter, escapes_pairs));
     } else {
         out.push_str(text);
     }

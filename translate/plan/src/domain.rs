@@ -196,6 +196,8 @@ impl Domain {
 
 /// Checks that `tested` is the same scalar column as everywhere else in the filter.
 fn bind(tested: &Expr, column: &mut Option<ColumnId>) -> Option<()> {
-    let id = tested.as_column().filter(|_| !tested.ty.is_nested())?;
+    // Their stored bytes do not tell which values are equal, and no source has such a column.
+    let has_ranges = !tested.ty.is_nested() && !matches!(tested.ty, Type::Number | Type::Variant);
+    let id = tested.as_column().filter(|_| has_ranges)?;
     (*column.get_or_insert(id) == id).then_some(())
 }

@@ -9,9 +9,11 @@
 //! | `tinyint` to `bigint`, `real`, `double` | `Int8` to `Int64`, `Float32`, `Float64` | |
 //! | `decimal`, up to 18 digits | `Int64` | The unscaled number |
 //! | `decimal`, longer | `Decimal128(38, 0)` | The unscaled number |
+//! | `number` | `BinaryView` | Bytes that are unique to the value and sort as it does: [`crate::number_form`] |
 //! | `varchar`, `json` | `Utf8View` | `json` is Trino's canonical text |
 //! | `char` | `Utf8View` | Without trailing spaces |
 //! | `varbinary`, sketches | `BinaryView` | |
+//! | `variant` | `BinaryView` | A tree in which each part is a value by itself: `variant/form.rs` of the functions |
 //! | `uuid`, `ipaddress` | `BinaryView` | 16 bytes, most significant first; IPv4 is mapped into IPv6 |
 //! | `color` | `Int32` | `0xRRGGBB`, or the complement of an index into [`crate::text::SYSTEM_COLORS`] |
 //! | `date` | `Int32` | Days since 1970 |
@@ -58,7 +60,9 @@ impl Type {
             | Self::Timestamp(..=Self::MAX_SHORT_TIMESTAMP_PRECISION) => DataType::Int64,
             Self::Decimal { .. } | Self::Timestamp(_) | Self::TimeTz(_) | Self::TimestampTz(_) => WIDE,
             Self::Varchar(_) | Self::Char(_) | Self::Json => DataType::Utf8View,
-            Self::Varbinary | Self::Uuid | Self::IpAddress | Self::Sketch(_) => DataType::BinaryView,
+            Self::Number | Self::Varbinary | Self::Variant | Self::Uuid | Self::IpAddress | Self::Sketch(_) => {
+                DataType::BinaryView
+            }
             Self::Array(element) => DataType::new_list(element.arrow(), true),
             Self::Map(..) => DataType::new_list(DataType::Struct(positional(self.children())), true),
             Self::Row(_) => DataType::Struct(positional(self.children())),

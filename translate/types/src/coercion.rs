@@ -57,6 +57,7 @@ impl Dialect {
             (_, "decimal") => from.as_decimal().map(|(precision, scale)| Type::decimal(precision, scale))?,
             (_, "real") if *from == Unknown || from.as_decimal().is_some() => Real,
             (_, "double") if *from == Unknown || from.is_numeric() => Double,
+            (_, "number") if *from == Unknown || from.as_decimal().is_some() => Number,
             (Unknown, "varchar") => Varchar(Some(0)),
             (Unknown, "char") => Char(0),
             (Char(length), "varchar") if !self.legacy_varchar_to_char => Varchar(Some(*length)),

@@ -5,6 +5,7 @@ pub mod calendar;
 mod coercion;
 mod error;
 mod error_code;
+pub mod number_form;
 pub mod text;
 mod types;
 mod value;

@@ -118,8 +118,11 @@ pub fn write_offset(out: &mut impl Write, minutes: i32) -> fmt::Result {
     write_field(out, ":", magnitude % 60, 2)
 }
 
-/// Writes a `uuid` or an `ipaddress` in its usual form, and other bytes in hexadecimal.
+/// Writes a `number`, a `uuid` or an `ipaddress` in its usual form, and other bytes in hexadecimal.
 pub fn write_bytes_form(out: &mut impl Write, ty: &Type, bytes: &[u8]) -> fmt::Result {
+    if *ty == Type::Number {
+        return crate::number_form::write_text(out, bytes);
+    }
     if let (Type::IpAddress, Ok(octets)) = (ty, <[u8; 16]>::try_from(bytes)) {
         return write!(out, "{}", Ipv6Addr::from(octets).to_canonical());
     }

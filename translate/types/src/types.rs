@@ -21,11 +21,14 @@ pub enum Type {
         precision: u8,
         scale: u8,
     },
+    /// A decimal whose values each have their own scale. It also has NaN and the infinities.
+    Number,
     /// At most this many code points; `None` is unbounded.
     Varchar(Option<u32>),
     Char(u32),
     Varbinary,
     Json,
+    Variant,
     Uuid,
     IpAddress,
     Color,
@@ -103,6 +106,12 @@ impl Type {
         matches!(self, Self::Real | Self::Double)
     }
 
+    /// Whether NaN is among its values, which `=` and `<` are false for.
+    pub fn has_nan(&self) -> bool {
+        self.is_float() || *self == Self::Number
+    }
+
+    /// As in Trino, `number` does not count.
     pub fn is_numeric(&self) -> bool {
         self.is_float() || self.as_decimal().is_some()
     }
@@ -143,13 +152,15 @@ impl Type {
     }
 
     pub fn is_orderable(&self) -> bool {
-        !self.contains(&|ty| matches!(ty, Self::Sketch(_) | Self::Map(..) | Self::Json | Self::Color))
+        !self.contains(&|ty| matches!(ty, Self::Sketch(_) | Self::Map(..) | Self::Json | Self::Variant | Self::Color))
     }
 
     /// Whether two values that are not distinct always have the same stored form. `0e0` and `-0e0` do not, nor
-    /// does one instant in two zones, nor a map in two orders.
+    /// does one instant in two zones, nor a map in two orders, nor a `variant` number in two widths.
     pub fn has_unique_form(&self) -> bool {
-        !self.contains(&|ty| ty.is_float() || matches!(ty, Self::TimeTz(_) | Self::TimestampTz(_) | Self::Map(..)))
+        !self.contains(&|ty| {
+            ty.is_float() || matches!(ty, Self::TimeTz(_) | Self::TimestampTz(_) | Self::Map(..) | Self::Variant)
+        })
     }
 
     /// The name without parameters, which the protocol calls `rawType`.
@@ -164,10 +175,12 @@ impl Type {
             Self::Real => "real",
             Self::Double => "double",
             Self::Decimal { .. } => "decimal",
+            Self::Number => "number",
             Self::Varchar(_) => "varchar",
             Self::Char(_) => "char",
             Self::Varbinary => "varbinary",
             Self::Json => "json",
+            Self::Variant => "variant",
             Self::Uuid => "uuid",
             Self::IpAddress => "ipaddress",
             Self::Color => "color",

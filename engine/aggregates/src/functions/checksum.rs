@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BinaryViewArray, Int64Array};
 use arrow::datatypes::Int64Type;
+use lakegate_types::{Type, bail};
 
 use super::hash::{PRIME_1, hashes};
 use super::totals::Sum;
@@ -13,6 +14,9 @@ use crate::registry::Declarations;
 pub(super) fn declare(all: &mut Declarations) {
     all.aggregate("checksum(T: comparable) -> varbinary", |call| {
         let ty = call.inputs[0].clone();
+        if ty.contains(&|ty| *ty == Type::Variant) {
+            bail!(NotSupported, "checksum of a variant is not supported");
+        }
         let wrapping_sum = fold::<Sum<i64, i128>, _>(|sum| Ok(Some(sum as i64)));
         let of_terms = convert_inputs(wrapping_sum, move |inputs| {
             let term = |(row, hash)| PRIME_1.wrapping_mul(if inputs[0].is_null(row) { 1 } else { hash }) as i64;

@@ -1,9 +1,11 @@
 //! Trino's 64-bit hash of a value. Checksums and estimates are the same as Trino's because this is.
+//! Only a `variant` has a hash of our own.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int64Type};
 use lakegate_functions::key;
+use lakegate_functions::number::Number;
 use lakegate_types::calendar::{PICOS_PER_MICRO, PICOS_PER_MILLI};
 use lakegate_types::{Result, Type, Zoned};
 use twox_hash::XxHash64;
@@ -46,6 +48,10 @@ fn hashes_within(column: &ArrayRef, ty: &Type, in_row: bool) -> Result<Vec<u64>>
             let halves = |bytes: &[u8]| bytes.chunks(8).map(of_bytes).fold(0, |all, half| all ^ half);
             column.as_binary_view().bytes_iter().map(halves).collect()
         }
+        (Type::Number, _) => {
+            column.as_binary_view().bytes_iter().map(|bytes| of_bytes(&Number::read(bytes).bytes_in_trino())).collect()
+        }
+        (Type::Variant, _) => key(column, ty)?.as_binary_view().bytes_iter().map(of_bytes).collect(),
         (_, DataType::Utf8View) => column.as_string_view().bytes_iter().map(of_bytes).collect(),
         (_, DataType::BinaryView) => column.as_binary_view().bytes_iter().map(of_bytes).collect(),
         (_, DataType::Float64) => {

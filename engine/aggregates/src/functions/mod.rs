@@ -8,7 +8,9 @@ mod distributions;
 mod extremes;
 mod hash;
 mod listagg;
+mod number_totals;
 mod reduce;
+mod sketches;
 mod statistics;
 mod totals;
 
@@ -22,7 +24,9 @@ pub(crate) fn declare(declarations: &mut Declarations) {
     distributions::declare(declarations);
     extremes::declare(declarations);
     listagg::declare(declarations);
+    number_totals::declare(declarations);
     reduce::declare(declarations);
+    sketches::declare(declarations);
     statistics::declare(declarations);
     totals::declare(declarations);
 }

@@ -6,7 +6,7 @@ use datafusion_common::{JoinType, NullEquality};
 use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
 use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Plan, with_stack};
-use lakegate_types::Result;
+use lakegate_types::{Result, Type};
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key};
 use crate::errors::from_datafusion;
@@ -34,7 +34,10 @@ impl Condition {
             build_keys.push(equality_key(build_key));
             probe_keys.push(equality_key(probe_key));
             // Equal bytes are not enough for `=` where a key can be NaN or NULL, or hold one.
-            if comparison == Comparison::Equal && (nulls_match || build_key.ty.is_float() || build_key.ty.is_nested()) {
+            let ty = &build_key.ty;
+            if comparison == Comparison::Equal
+                && (nulls_match || ty.has_nan() || ty.is_nested() || *ty == Type::Variant)
+            {
                 rest.push(conjunct.clone());
             }
         }

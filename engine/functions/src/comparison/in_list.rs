@@ -60,8 +60,9 @@ fn in_set_of_any_type(ty: Type, items: ArrayRef) -> Result<Kernel> {
     let keys: Vec<_> = (0..keys.len()).map(|index| value_at(&keys, index)).try_collect()?;
     let with_null = keys.iter().positions(|key| holds(key, &Value::is_null)).map(|index| index as u32);
     let with_null = take(&items, &UInt32Array::from_iter_values(with_null), None)?;
-    let equals_nothing = |part: &Value| part.is_null() || part.as_f64().is_some_and(f64::is_nan);
-    let set: HashSet<_> = keys.into_iter().filter(|key| !holds(key, &equals_nothing)).collect();
+    // An item with a NULL or NaN in it equals nothing, not even itself.
+    let equal = equality(&items, &items, &ty)?;
+    let set: HashSet<_> = (0..).zip(keys).filter(|&(at, _)| equal(at, at) == Some(true)).map(|(_, key)| key).collect();
     Ok(arrays(move |input| {
         let values = input.array(0)?;
         let keys = key(&values, &ty)?;

@@ -32,6 +32,7 @@ pub fn key_with_nan(array: &ArrayRef, ty: &Type, nan: f64) -> Result<ArrayRef> {
             infallible_unary(|packed| Zoned::utc(Zoned::unpack(packed).utc_picos).pack())
         }
         Type::Char(length) => writing(move |text: &str, out: &mut String| pad_char(text, length, out)),
+        Type::Variant => writing(|value: &[u8], out: &mut Vec<u8>| crate::variant::write_key(out, value)),
         Type::Array(ref element) => {
             let (offsets, elements, _) = flatten(&vector, array.len())?;
             return list_array(offsets, key_with_nan(&elements, element, nan)?, array.nulls().cloned());

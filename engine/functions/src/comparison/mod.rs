@@ -8,11 +8,12 @@ mod pairwise;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, make_comparator};
+use arrow::array::{BinaryViewArray, BooleanArray, make_comparator};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp;
 use lakegate_plan::{Comparison, names};
+use lakegate_types::number_form::NAN;
 use lakegate_types::{Result, Type};
 
 pub(crate) use in_list::{MOST_COMPARED_ONE_BY_ONE, in_list};
@@ -45,6 +46,9 @@ pub fn compare(comparison: Comparison, left: &Vector, right: &Vector, ty: &Type,
     match ty {
         Type::Real if comparison != Identical => return compare_floats::<f32>(comparison, left, right, rows),
         Type::Double if comparison != Identical => return compare_floats::<f64>(comparison, left, right, rows),
+        Type::Number | Type::Variant if comparison != Identical => {
+            return compare_bytes_with_nan(comparison, left, right, ty, rows);
+        }
         _ if ty.is_nested() => return compare_nested(comparison, left, right, ty, rows),
         _ => {}
     }
@@ -62,6 +66,27 @@ pub fn compare(comparison: Comparison, left: &Vector, right: &Vector, ty: &Type,
         Identical => cmp::not_distinct,
     };
     Ok(arrow_kernel(&keyed(left)?, &keyed(right)?)?)
+}
+
+/// Whether a `number` is NaN, or a `variant` has one in it.
+fn holds_nan(bytes: &[u8], ty: &Type) -> bool {
+    if *ty == Type::Variant { crate::variant::holds_nan(bytes) } else { bytes == NAN }
+}
+
+/// Compares the keys' bytes, except that only `<>` holds for NaN.
+fn compare_bytes_with_nan(
+    comparison: Comparison,
+    left: &Vector,
+    right: &Vector,
+    ty: &Type,
+    rows: usize,
+) -> Result<BooleanArray> {
+    let keyed = |side: &Vector| key(side.array(), ty).map(|key| side.with_array(key));
+    let (of_bytes, nulls) = compare(comparison, &keyed(left)?, &keyed(right)?, &Type::Varbinary, rows)?.into_parts();
+    let (lefts, rights) = (left.downcast::<BinaryViewArray>()?, right.downcast::<BinaryViewArray>()?);
+    let has_nan = |row| holds_nan(lefts.value(left.index(row)), ty) || holds_nan(rights.value(right.index(row)), ty);
+    let holds = |row| if has_nan(row) { comparison == Comparison::NotEqual } else { of_bytes.value(row) };
+    Ok(BooleanArray::new(BooleanBuffer::collect_bool(rows, holds), nulls))
 }
 
 /// IEEE 754's comparisons, where Arrow's follow the total order. One side must be a column.

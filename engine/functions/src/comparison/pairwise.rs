@@ -7,7 +7,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use lakegate_types::{Result, Type};
 
-use super::key;
+use super::{holds_nan, key};
 use crate::kernel::{Native, element_range};
 
 /// Compares the left array's value at one index with the right array's at another. `None` is SQL's unknown.
@@ -15,23 +15,34 @@ type Comparator = Box<dyn Fn(usize, usize) -> Option<Ordering>>;
 
 /// SQL's `=` between the value at an index of `left` and one of `right`.
 pub fn equality(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<impl Fn(usize, usize) -> Option<bool> + use<>> {
-    let compare = comparator(&key(left, ty)?, &key(right, ty)?, true)?;
+    let compare = comparator(&key(left, ty)?, &key(right, ty)?, ty, true)?;
     Ok(move |left, right| compare(left, right).map(Ordering::is_eq))
 }
 
 /// The order of `<` for arrays and rows: unknown where a NULL would decide, and with NaN above all numbers.
 pub(super) fn ordering(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<Comparator> {
-    comparator(&key(left, ty)?, &key(right, ty)?, false)
+    comparator(&key(left, ty)?, &key(right, ty)?, ty, false)
 }
 
 /// With `only_equality`, it matters only whether the answer is `Equal`.
-fn comparator(left: &ArrayRef, right: &ArrayRef, only_equality: bool) -> Result<Comparator> {
+fn comparator(left: &ArrayRef, right: &ArrayRef, ty: &Type, only_equality: bool) -> Result<Comparator> {
     let values: Comparator = match left.data_type() {
         DataType::Float32 if only_equality => float_equality::<f32>(left, right),
         DataType::Float64 if only_equality => float_equality::<f64>(left, right),
+        DataType::BinaryView if only_equality && matches!(ty, Type::Number | Type::Variant) => {
+            let ty = ty.clone();
+            let (left, right) = (left.as_binary_view().clone(), right.as_binary_view().clone());
+            Box::new(move |a, b| {
+                Some(if holds_nan(left.value(a), &ty) { Ordering::Less } else { left.value(a).cmp(right.value(b)) })
+            })
+        }
         DataType::List(_) => {
+            let element = match ty {
+                Type::Array(element) => Type::clone(element),
+                _ => Type::anonymous_row(ty.children().into_iter().cloned()),
+            };
             let (left, right) = (left.as_list::<i32>().clone(), right.as_list::<i32>().clone());
-            let elements = comparator(left.values(), right.values(), only_equality)?;
+            let elements = comparator(left.values(), right.values(), &element, only_equality)?;
             Box::new(move |a, b| {
                 let (a, b) = (element_range(&left, a), element_range(&right, b));
                 let by_length = a.len().cmp(&b.len());
@@ -43,7 +54,8 @@ fn comparator(left: &ArrayRef, right: &ArrayRef, only_equality: bool) -> Result<
         }
         DataType::Struct(_) => {
             let pairs = left.as_struct().columns().iter().zip(right.as_struct().columns());
-            let fields = pairs.map(|(a, b)| comparator(a, b, only_equality)).collect::<Result<Vec<_>>>()?;
+            let fields = pairs.zip(ty.children()).map(|((a, b), ty)| comparator(a, b, ty, only_equality));
+            let fields = fields.collect::<Result<Vec<_>>>()?;
             Box::new(move |a, b| combine(fields.iter().map(|field| field(a, b)), only_equality))
         }
         _ => {

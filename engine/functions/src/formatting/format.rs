@@ -182,6 +182,7 @@ fn write_text(ty: &Type, value: &Value, out: &mut String) -> fmt::Result {
         (_, Value::Boolean(value)) => write!(out, "{value}"),
         (Type::Real, &Value::Float(value)) => write_java_float(out, value as f32),
         (_, &Value::Float(value)) => write_java_float(out, value),
+        (Type::Variant, Value::Bytes(bytes)) => crate::variant::write_text(out, bytes).map_err(|_| fmt::Error),
         (_, Value::Bytes(bytes)) => write_bytes_form(out, ty, bytes),
         (&Type::Decimal { scale, .. }, _) => write_big_decimal(value.as_i128().ok_or(fmt::Error)?, scale, out),
         _ => {

@@ -34,7 +34,7 @@ fn is_target(ty: &Type) -> bool {
     match ty {
         Type::Map(key, value) => is_key(key) && is_target(value),
         Type::Array(_) | Type::Row(_) => ty.children().into_iter().all(is_target),
-        _ => is_key(ty) || *ty == Type::Json,
+        _ => is_key(ty) || matches!(ty, Type::Json | Type::Number),
     }
 }
 
@@ -201,7 +201,9 @@ fn push_scalar(mixed: &mut Mixed, token: Token, to: &Type) -> Option<()> {
     match (token, to) {
         (Token::Text(text), _) => push_whole(&text.text())?,
         (Token::Integer(text), Type::Varchar(_)) => push_whole(text)?,
-        (Token::Integer(text) | Token::Float(text), Type::Decimal { .. } | Type::Real) => mixed.push_text(text),
+        (Token::Integer(text) | Token::Float(text), Type::Decimal { .. } | Type::Real | Type::Number) => {
+            mixed.push_text(text);
+        }
         (Token::Float(text), _) | (Token::Integer(text), Type::Double) => {
             mixed.push(&Type::Double, Value::Float(text.parse().ok()?));
         }
@@ -214,7 +216,7 @@ fn push_scalar(mixed: &mut Mixed, token: Token, to: &Type) -> Option<()> {
 }
 
 /// `owners` gives each element's row, in order.
-fn offsets(owners: &[u32], rows: usize) -> OffsetBuffer<i32> {
+pub(crate) fn offsets(owners: &[u32], rows: usize) -> OffsetBuffer<i32> {
     let mut lengths = vec![0; rows];
     owners.iter().for_each(|&row| lengths[row as usize] += 1);
     OffsetBuffer::from_lengths(lengths)

@@ -17,7 +17,7 @@ const TEXTS: usize = 1;
 const OTHERS: usize = 2;
 
 #[derive(Default)]
-pub(super) struct Mixed {
+pub(crate) struct Mixed {
     texts: StringViewBuilder,
     text_count: usize,
     others: Vec<(Type, Vec<Value>)>,
@@ -26,17 +26,17 @@ pub(super) struct Mixed {
 }
 
 impl Mixed {
-    pub(super) fn push_null(&mut self) {
+    pub(crate) fn push_null(&mut self) {
         self.places.push((NULLS, 0));
     }
 
-    pub(super) fn push_text(&mut self, text: &str) {
+    pub(crate) fn push_text(&mut self, text: &str) {
         self.places.push((TEXTS, self.text_count));
         self.texts.append_value(text);
         self.text_count += 1;
     }
 
-    pub(super) fn push(&mut self, ty: &Type, value: Value) {
+    pub(crate) fn push(&mut self, ty: &Type, value: Value) {
         let group = self.others.iter().position(|(known, _)| known == ty).unwrap_or_else(|| {
             self.others.push((ty.clone(), Vec::new()));
             self.others.len() - 1
@@ -47,7 +47,7 @@ impl Mixed {
     }
 
     /// Casts each group as a whole. Gives the values, and the rows that are NULL because their cast failed.
-    pub(super) fn cast(mut self, to: &Type, environment: &Arc<Environment>) -> Result<(ArrayRef, Vec<usize>)> {
+    pub(crate) fn cast(mut self, to: &Type, environment: &Arc<Environment>) -> Result<(ArrayRef, Vec<usize>)> {
         let cast_group = |values: ArrayRef, from: &Type| {
             let count = values.len();
             if count == 0 || !cast::can_cast(from, to) {

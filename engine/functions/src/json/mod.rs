@@ -10,6 +10,10 @@ mod to_json;
 use lakegate_json::{Invalid, Reader, Style, Writer};
 use lakegate_types::{Error, Result, Type, bail, error};
 
+pub(crate) use from_json::offsets;
+pub(crate) use mixed::Mixed;
+pub(crate) use to_json::write_scalar;
+
 use crate::Registry;
 use crate::cast::Cast;
 use crate::kernel::{self, rows, writing};
@@ -88,7 +92,7 @@ fn unless_malformed<T>(result: Result<Option<T>, Invalid>) -> Result<Option<T>> 
 }
 
 /// Writes the parts between brackets, with commas.
-fn write_list<T>(
+pub(crate) fn write_list<T>(
     out: &mut String,
     [open, close]: [char; 2],
     parts: impl IntoIterator<Item = T>,

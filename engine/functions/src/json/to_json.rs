@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, StringViewBuilder};
 use lakegate_json::{write_exact, write_float, write_string};
 use lakegate_types::arrow_form::value_at;
+use lakegate_types::number_form::{self, Parts};
 use lakegate_types::text::{write_decimal, write_integer_form, write_java_float};
 use lakegate_types::{Result, Type, Value};
 
@@ -26,7 +27,7 @@ fn is_source(ty: &Type) -> bool {
     match ty {
         Type::Map(key, value) => (is_key(key) || **key == Type::Unknown) && is_source(value),
         Type::Array(_) | Type::Row(_) => ty.children().into_iter().all(is_source),
-        _ => is_key(ty) || matches!(ty, Type::Unknown | Type::Json | Type::Date | Type::Timestamp(_)),
+        _ => is_key(ty) || matches!(ty, Type::Unknown | Type::Number | Type::Json | Type::Date | Type::Timestamp(_)),
     }
 }
 
@@ -102,7 +103,7 @@ fn write_map(out: &mut String, maps: &dyn Array, index: usize, key: &Type, value
     })
 }
 
-pub(super) fn write_scalar(out: &mut String, ty: &Type, value: &Value) {
+pub(crate) fn write_scalar(out: &mut String, ty: &Type, value: &Value) {
     let stored = value.as_i128().unwrap_or_default();
     match (value, ty) {
         (Value::Boolean(value), _) => out.push_str(if *value { "true" } else { "false" }),
@@ -112,6 +113,12 @@ pub(super) fn write_scalar(out: &mut String, ty: &Type, value: &Value) {
             let mut padded = String::new();
             pad_char(text, length, &mut padded);
             write_string(out, &padded);
+        }
+        (Value::Bytes(bytes), Type::Number) => {
+            let quote = if matches!(Parts::read(bytes), Parts::NonFinite(_)) { "\"" } else { "" };
+            out.push_str(quote);
+            _ = number_form::write_text(out, bytes);
+            out.push_str(quote);
         }
         // Only these can be small enough for an exponent.
         (_, &Type::Decimal { scale: scale @ 7.., .. }) => {

@@ -47,6 +47,6 @@ fn fail(number: i32, message: &str) -> Result<bool> {
     }
 }
 
-fn division_by_zero() -> Error {
+pub(crate) fn division_by_zero() -> Error {
     error!(DivisionByZero, "Division by zero")
 }

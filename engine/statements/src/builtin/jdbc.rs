@@ -130,7 +130,7 @@ fn column_cells(table: &dyn Table) -> Vec<Row> {
 fn type_rows(_: &Directory) -> Vec<Row> {
     use Type::*;
     let plain = [Boolean, Tinyint, Smallint, Integer, Bigint, Real, Double, Varbinary, Json, Uuid, IpAddress, Date];
-    let plain = plain.into_iter().chain([IntervalYearMonth, IntervalDaySecond]);
+    let plain = plain.into_iter().chain([Number, Variant, IntervalYearMonth, IntervalDaySecond]);
     let plain = plain.map(|ty| type_row(ty.base_name(), &ty, SEARCHABLE));
     // Trino describes these apart from their parameters, and so as opaque objects.
     let nested = [Type::array(Unknown), Type::map(Unknown, Unknown), Type::anonymous_row([])];

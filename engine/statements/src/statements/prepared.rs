@@ -113,7 +113,12 @@ impl Run<'_> {
     }
 
     pub(super) fn describe_query_output(&self, query: &RootQuery) -> Result<Response> {
-        describe_outputs(&self.analyze(query, Parameters::Unbound)?.outputs)
+        let mut outputs = self.analyze(query, Parameters::Unbound)?.outputs;
+        // Unlike a result's columns, this keeps a `number` that lies inside another type.
+        for output in outputs.iter_mut().filter(|output| output.ty == Type::Number) {
+            output.ty = self.session.capabilities.shown_type(&output.ty);
+        }
+        describe_outputs(&outputs)
     }
 }
 

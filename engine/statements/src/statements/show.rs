@@ -157,7 +157,8 @@ impl Run<'_> {
             self.tables.wait(self.directory().require_schema(&catalog, &schema))?;
             return Response::rows(columns, &[]);
         }
-        let callable = functions::all().filter(|(signature, ..)| !signature.name().starts_with('$'));
+        let is_hidden = |name: &str| name.starts_with('$') || name == "decode_variant";
+        let callable = functions::all().filter(|(signature, ..)| !is_hidden(signature.name()));
         let rows = callable.map(|(signature, kind, deterministic)| {
             let kind = match kind {
                 FunctionKind::Scalar => "scalar",

@@ -234,7 +234,8 @@ impl<'o, 'a> Detacher<'o, 'a> {
         let equivalent = |column: &Column| {
             conjuncts.iter().enumerate().find_map(|(position, conjunct)| {
                 let (outer, inner, comparison) = conjunct.as_join_key(&self.outer_ids)?;
-                let is_exact = comparison == Comparison::Equal && column.ty.has_unique_form() && !column.ty.is_nested();
+                let is_plain = column.ty.has_unique_form() && !column.ty.has_nan() && !column.ty.is_nested();
+                let is_exact = comparison == Comparison::Equal && is_plain;
                 (is_exact && outer.as_column() == Some(column.id)).then(|| (position, inner.clone()))
             })
         };

@@ -69,7 +69,7 @@ fn as_in_list(terms: &[Expr]) -> Option<Expr> {
 pub(super) fn opposite(inner: &mut Expr) -> Option<Expr> {
     match (&inner.op, inner.args.as_mut_slice()) {
         (Op::Not, [value]) => Some(value.take()),
-        (Op::Compare(comparison), [left, right]) if !left.ty.contains(&Type::is_float) => {
+        (Op::Compare(comparison), [left, right]) if !left.ty.contains(&Type::has_nan) => {
             comparison.negated().map(|negated| left.take().compare(negated, right.take()))
         }
         _ => None,

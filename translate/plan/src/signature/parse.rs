@@ -6,7 +6,7 @@ use super::Signature;
 use super::pattern::{Bound, Container, Family, Number, Pattern};
 
 /// The types that have no parameters.
-const PLAIN_TYPES: [Type; 21] = [
+const PLAIN_TYPES: [Type; 23] = [
     Type::Unknown,
     Type::Boolean,
     Type::Tinyint,
@@ -15,9 +15,11 @@ const PLAIN_TYPES: [Type; 21] = [
     Type::Bigint,
     Type::Real,
     Type::Double,
+    Type::Number,
     Type::VARCHAR,
     Type::Varbinary,
     Type::Json,
+    Type::Variant,
     Type::Uuid,
     Type::IpAddress,
     Type::Color,
