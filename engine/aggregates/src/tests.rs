@@ -75,6 +75,7 @@ fn calls() -> Vec<AggregateCall> {
         add("sum avg", &[any(&ty)]);
     }
     add("count", &[]);
+    add("approx_set make_set_digest qdigest_agg", &[any(&Bigint)]);
     add("stddev kurtosis bitwise_and_agg", &[any(&Bigint)]);
     add("covar_pop", &[any(&Double), any(&Double)]);
     add("map_union", &[any(&Type::map(VARCHAR, Bigint))]);

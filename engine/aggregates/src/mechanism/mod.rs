@@ -13,6 +13,7 @@ mod lists;
 mod ordered;
 mod pick;
 mod rows;
+mod sketching;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub(crate) use lists::{Bag, Lists, take_rows};
 pub(crate) use ordered::ordered;
 pub(crate) use pick::Pick;
 pub(crate) use rows::{Rows, filter_mask};
+pub(crate) use sketching::{Sketches, sketching, stored};
 
 pub(crate) type Shared = Arc<dyn Aggregate>;
 

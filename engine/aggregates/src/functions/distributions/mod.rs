@@ -1,7 +1,6 @@
 //! `approx_percentile` and `numeric_histogram`, which both sum up numbers as weighted points.
 
 mod buckets;
-mod digest;
 
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::Float64Type;
+use lakegate_functions::sketches::tdigest::{self, Point};
 use lakegate_types::arrow_form::list_array;
 use lakegate_types::{Result, Type, bail};
 
@@ -16,10 +16,11 @@ use super::statistics::to_doubles;
 use crate::mechanism::{Cell, Collect, Lists, Shared, convert_inputs};
 use crate::registry::{Call, Declarations};
 
-/// A value and its weight.
-type Point = (f64, f64);
-
 const POINT: [Type; 2] = [Type::Double, Type::Double];
+/// Up to this many points, none are joined, and percentiles are exact.
+const EXACT_POINTS: usize = 1_000;
+/// Ten times that of a `tdigest` value, since this digest is never stored.
+const COMPRESSION: f64 = 1_000.0;
 
 pub(super) fn declare(all: &mut Declarations) {
     for ty in ["bigint", "real", "double"] {
@@ -67,8 +68,21 @@ fn percentile(call: &Call<'_>) -> Result<Shared> {
     let ty = call.inputs[0].clone();
     let collect = Collect::new(&POINT, move |lists, parameters| values_at(&lists, &parameters[0], &ty))
         .with_parameters(&call.inputs[parameter..=parameter])
-        .shrinking(|lists, _| change_points(&lists, |_, points| digest::compress(points)));
+        .shrinking(|lists, _| change_points(&lists, |_, points| compress(points)));
     Ok(of_points(collect, 0, weight, parameter))
+}
+
+fn compress(points: &mut Vec<Point>) -> Result<()> {
+    for &(value, weight) in points.iter() {
+        if !value.is_finite() {
+            bail!(InvalidFunctionArgument, "value must be finite; was {value}");
+        }
+        tdigest::check_weight(weight)?;
+    }
+    if points.len() > EXACT_POINTS {
+        tdigest::join(points, COMPRESSION);
+    }
+    Ok(())
 }
 
 fn values_at(lists: &Lists, percentiles: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
@@ -84,7 +98,7 @@ fn values_at(lists: &Lists, percentiles: &ArrayRef, ty: &Type) -> Result<ArrayRe
         lengths.push(positions.len());
         for position in positions {
             let fraction = (!points.is_empty()).then(|| fraction(fractions, position)).transpose()?;
-            values.push(fraction.map(|fraction| digest::value_at(&points, fraction)));
+            values.push(fraction.map(|fraction| tdigest::value_at(&points, fraction)));
         }
     }
     let values = match ty {
