@@ -12,7 +12,7 @@ pub(super) fn register(registry: &mut Registry) {
     let both = "varchar(x), varchar(y)";
     registry.add(format!("starts_with({both}) -> boolean"), rows(|text: &str, start: &str| text.starts_with(start)));
     registry.add(format!("ends_with({both}) -> boolean"), rows(|text: &str, end: &str| text.ends_with(end)));
-    registry.prepare(format!("strpos({both}) -> bigint"), |call| {
+    registry.prepare(format!("strpos|index({both}) -> bigint"), |call| {
         let searcher = Searcher::new(call, 1);
         Ok(rows(move |text: &str, part: &str| position(text, searcher.find(text, part))))
     });

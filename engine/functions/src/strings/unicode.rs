@@ -1,5 +1,7 @@
 //! Code points, UTF-8 and normal forms.
 
+use std::fmt::Write;
+
 use lakegate_types::{Result, Type, bail, error};
 use unicode_normalization::UnicodeNormalization;
 
@@ -17,6 +19,10 @@ pub(super) fn register(registry: &mut Registry) {
             Ok(letter) => Ok(letter as i32),
             Err(_) => bail!(InvalidFunctionArgument, "Input string must be a single character string"),
         }),
+    );
+    registry.add(
+        "char2hexint(varchar) -> varchar",
+        writing(|text: &str, out: &mut String| text.encode_utf16().try_for_each(|unit| write!(out, "{unit:04X}"))),
     );
     registry.add("normalize(varchar(x), varchar(y)) -> varchar", writing(normalize));
     for ty in ["varchar(x)", "char(x)"] {
