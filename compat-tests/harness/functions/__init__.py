@@ -1,0 +1,1 @@
+"""Compares the functions of Lakegate with those of Trino."""
