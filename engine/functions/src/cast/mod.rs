@@ -1,6 +1,7 @@
 //! `CAST` and `TRY_CAST`.
 
 mod addresses;
+mod digits;
 mod nested;
 mod numbers;
 mod text;
@@ -13,6 +14,7 @@ use lakegate_types::{Result, Type, error};
 
 pub(crate) use nested::check_keys;
 pub(crate) use numbers::{out_of_range, range};
+pub use digits::ascii_digits;
 pub use text::{check_length, parse_float, write_double, write_real};
 
 use crate::kernel::{Kernel, arrays};

@@ -8,8 +8,8 @@ use arrow::array::AsArray;
 use lakegate_types::text::write_decimal;
 use lakegate_types::{Error, Result, Type, bail, error};
 
-use super::Cast;
 use super::numbers::range;
+use super::{Cast, ascii_digits};
 use crate::decimal::{self, Unreadable};
 use crate::kernel::{Kernel, Unscaled, arrays, rows, writing};
 use crate::strings::{first_chars, pad_char};
@@ -65,7 +65,7 @@ fn from_varchar(to: Type) -> Option<Kernel> {
         Type::Real => rows(move |text: &str| parse_float::<f32>(text).ok_or_else(|| unreadable(text, &to))),
         Type::Double => rows(move |text: &str| parse_float::<f64>(text).ok_or_else(|| unreadable(text, &to))),
         Type::Decimal { precision, scale } => rows(move |text: &str| {
-            decimal::parse(text, precision, scale).map(Unscaled).map_err(|problem| match problem {
+            decimal::parse(&ascii_digits(text), precision, scale).map(Unscaled).map_err(|problem| match problem {
                 Unreadable::NotANumber => unreadable(text, &to),
                 Unreadable::TooLarge => error!(InvalidCastArgument, "Cannot cast '{text}' to {to}: it is too large"),
             })
@@ -73,8 +73,8 @@ fn from_varchar(to: Type) -> Option<Kernel> {
         _ if to.is_integer() => {
             let range = range(&to);
             rows(move |text: &str| {
-                let number = trim(text).parse::<i64>().ok().map(i128::from).filter(|number| range.contains(number));
-                number.map(Unscaled).ok_or_else(|| unreadable(text, &to))
+                let number = ascii_digits(trim(text)).parse::<i64>().ok().map(i128::from);
+                number.filter(|number| range.contains(number)).map(Unscaled).ok_or_else(|| unreadable(text, &to))
             })
         }
         _ => return None,

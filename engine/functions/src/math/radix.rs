@@ -4,6 +4,7 @@ use lakegate_types::{Result, error};
 
 use super::require;
 use crate::Registry;
+use crate::cast::ascii_digits;
 use crate::kernel::{rows, writing};
 
 pub(super) fn register(registry: &mut Registry) {
@@ -25,6 +26,13 @@ fn to_base(value: i64, radix: i64, out: &mut String) -> Result<()> {
 }
 
 fn from_base(text: &str, radix: i64) -> Result<i64> {
-    i64::from_str_radix(text, checked_radix(radix)?)
+    let mut digits = ascii_digits(text);
+    if !digits.is_ascii() {
+        // Java also reads full-width letters, whose low byte is 0x20 below ASCII's.
+        let narrow =
+            |one| if matches!(one, 'Ａ'..='Ｚ' | 'ａ'..='ｚ') { char::from(one as u8 + 0x20) } else { one };
+        digits = digits.chars().map(narrow).collect();
+    }
+    i64::from_str_radix(&digits, checked_radix(radix)?)
         .map_err(|_| error!(InvalidFunctionArgument, "Not a valid base-{radix} number: {text}"))
 }

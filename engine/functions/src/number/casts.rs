@@ -8,7 +8,7 @@ use lakegate_types::text::write_java_float;
 use lakegate_types::{Result, Type, bail, error};
 
 use super::Number;
-use crate::cast::{Cast, check_length, out_of_range, range};
+use crate::cast::{Cast, ascii_digits, check_length, out_of_range, range};
 use crate::kernel::{Unscaled, rows, writing};
 
 pub(crate) fn find(from: &Type, to: &Type) -> Option<Cast> {
@@ -64,7 +64,7 @@ fn from_float<F: Copy + Into<f64> + fmt::UpperExp + fmt::Debug>(value: F, out: &
 }
 
 fn from_text(text: &str, out: &mut Vec<u8>) -> Result<()> {
-    let stored = parse(text).and_then(|parts| parts.store(out));
+    let stored = parse(&ascii_digits(text)).and_then(|parts| parts.store(out));
     stored.ok_or_else(|| error!(InvalidCastArgument, "Cannot cast '{text}' to number"))
 }
 
