@@ -43,7 +43,8 @@ def test_time_of_a_timestamp_before_1970(sql):
         ),
         ("CAST('999999999-01-01' AS timestamp)", "INVALID_CAST_ARGUMENT"),
         ("CAST(TIMESTAMP '2020-01-01 10:00:00' AS varchar(10))", "INVALID_CAST_ARGUMENT"),
-        ("format_datetime(TIMESTAMP '2020-01-01 Asia/Taipei', 'zzzz')", "NOT_SUPPORTED"),
+        ("format_datetime(TIMESTAMP '2020-01-01 Africa/Casablanca', 'zzzz')", "NOT_SUPPORTED"),
+        ("format_datetime(TIMESTAMP '2040-07-01 America/Vancouver', 'z')", "NOT_SUPPORTED"),
     ],
 )
 def test_refusals(sql, expression, error):

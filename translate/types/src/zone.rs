@@ -84,6 +84,10 @@ impl Zone {
         }
     }
 
+    pub fn is_daylight_at(self, utc_seconds: i64) -> bool {
+        self.rules().is_some_and(|rules| rules.to_offset_info(within_rules(utc_seconds)).dst().is_dst())
+    }
+
     /// Seconds east of UTC for a wall-clock reading, and whether the clocks skipped that reading. Where they
     /// skipped or repeated it, this is the offset before the change.
     pub fn offset_of_local(self, local_seconds: i64) -> (i32, bool) {

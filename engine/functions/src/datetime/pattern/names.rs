@@ -1,10 +1,12 @@
 //! The English names of months, weekdays and zones.
 
-use jiff::Timestamp;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use lakegate_types::{Zone, Zoned};
 
 use super::Field;
-use crate::datetime::moment::{DAY, Moment};
+use crate::datetime::moment::Moment;
 
 pub(crate) const MONTHS: [&str; 12] = [
     "January",
@@ -51,78 +53,35 @@ pub(super) const READABLE_ZONES: [(&str, &str); 11] = [
     ("PDT", "America/Los_Angeles"),
 ];
 
-/// Abbreviation, minutes east of UTC, and full name. The zone database has no full names.
-const ZONES: &[(&str, i32, &str)] = &[
-    ("HST", -600, "Hawaii-Aleutian Standard Time"),
-    ("AKST", -540, "Alaska Standard Time"),
-    ("AKDT", -480, "Alaska Daylight Time"),
-    ("PST", -480, "Pacific Standard Time"),
-    ("PDT", -420, "Pacific Daylight Time"),
-    ("MST", -420, "Mountain Standard Time"),
-    ("MDT", -360, "Mountain Daylight Time"),
-    ("CST", -360, "Central Standard Time"),
-    ("CDT", -300, "Central Daylight Time"),
-    ("EST", -300, "Eastern Standard Time"),
-    ("EDT", -240, "Eastern Daylight Time"),
-    ("AST", -240, "Atlantic Standard Time"),
-    ("ADT", -180, "Atlantic Daylight Time"),
-    ("GMT", 0, "Greenwich Mean Time"),
-    ("WET", 0, "Western European Standard Time"),
-    ("WEST", 60, "Western European Summer Time"),
-    ("BST", 60, "British Summer Time"),
-    ("CET", 60, "Central European Standard Time"),
-    ("CEST", 120, "Central European Summer Time"),
-    ("EET", 120, "Eastern European Standard Time"),
-    ("EEST", 180, "Eastern European Summer Time"),
-    ("MSK", 180, "Moscow Standard Time"),
-    ("IST", 330, "India Standard Time"),
-    ("CST", 480, "China Standard Time"),
-    ("HKT", 480, "Hong Kong Standard Time"),
-    ("JST", 540, "Japan Standard Time"),
-    ("KST", 540, "Korean Standard Time"),
-    ("AEST", 600, "Australian Eastern Standard Time"),
-    ("AEDT", 660, "Australian Eastern Daylight Time"),
-    ("NZST", 720, "New Zealand Standard Time"),
-    ("NZDT", 780, "New Zealand Daylight Time"),
-];
+/// Each region's short and full name in standard time, then in daylight time. The zone database has no full names.
+static REGION_NAMES: LazyLock<HashMap<Zone, [&str; 4]>> = LazyLock::new(|| {
+    let mut by_zone = HashMap::new();
+    for line in include_str!("zone_names.txt").lines() {
+        if let [short, full, daylight_short, daylight_full, regions] = line.split('|').collect::<Vec<_>>()[..] {
+            let zones = regions.split(' ').filter_map(|region| Zone::parse(region).ok());
+            by_zone.extend(zones.map(|zone| (zone, [short, full, daylight_short, daylight_full])));
+        }
+    }
+    by_zone
+});
 
-/// Cities whose zone has one of those abbreviations, but a name of its own in Java.
-const NAMED_OTHERWISE: [&str; 13] = [
-    "Adak",
-    "Aleutian",
-    "Atka",
-    "BajaSur",
-    "Dawson",
-    "Famagusta",
-    "Hermosillo",
-    "Kirov",
-    "Mazatlan",
-    "Taipei",
-    "Volgograd",
-    "Whitehorse",
-    "Yukon",
-];
+/// Epoch seconds in January and July 2025, whose rules those names describe.
+const NAMED_AT: [i64; 2] = [1_736_899_200, 1_752_537_600];
 
-/// Days in January and July 2025. Java names a zone by its present rules, whatever the instant.
-const PRESENT_DAYS: [i64; 2] = [20_103, 20_284];
-
-/// The name of UTC or of a well-known region at an instant.
+/// The name of UTC or of a region at an instant. Java uses a region's present names, whatever the year.
 pub(super) fn of_zone(instant: Moment, long: bool) -> Option<&'static str> {
     if instant.zone == Zone::UTC {
         return Some(if long { "Coordinated Universal Time" } else { "UTC" });
     }
-    let rules = instant.zone.rules()?;
-    if NAMED_OTHERWISE.contains(&rules.iana_name()?.rsplit('/').next()?) {
+    let Moment { zone, millis, .. } = instant;
+    let clock_at = |seconds| (zone.offset_at(seconds), zone.is_daylight_at(seconds));
+    let seconds = millis.div_euclid(1000);
+    let clock @ (_, is_daylight) = clock_at(seconds);
+    // A region that has changed its rules since would get a name for another offset.
+    if seconds > NAMED_AT[1] && !NAMED_AT.map(clock_at).contains(&clock) {
         return None;
     }
-    let entry_at = |millis: i64| {
-        let info = rules.to_offset_info(Timestamp::from_millisecond(millis).ok()?);
-        ZONES
-            .iter()
-            .find(|(short, minutes, _)| *short == info.abbreviation() && minutes * 60 == info.offset().seconds())
-    };
-    let entry = entry_at(instant.millis)?;
-    PRESENT_DAYS.iter().any(|day| entry_at(day * DAY) == Some(entry)).then_some(if long { entry.2 } else { entry.0 })
+    Some(REGION_NAMES.get(&zone)?[2 * usize::from(is_daylight) + usize::from(long)])
 }
 
 pub(crate) fn zone_abbreviation(instant: Zoned) -> Option<&'static str> {
