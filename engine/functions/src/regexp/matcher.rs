@@ -8,6 +8,7 @@ use regex_automata::Input;
 use regex_automata::meta::{self, Cache};
 use regex_automata::util::primitives::NonMaxUsize;
 
+use super::class_run::ClassRun;
 use super::translate::{Shortcuts, group_named, translate};
 
 /// The most steps back in one search. Each place at which a match fails to start takes one.
@@ -15,6 +16,7 @@ const MAX_BACKTRACKS: usize = 30_000_000;
 const MAX_COMPILED_BYTES: usize = 32 << 20;
 
 enum Engine {
+    Class(ClassRun),
     Automaton(meta::Regex, Box<Cache>),
     Backtracker(fancy_regex::Regex),
 }
@@ -61,10 +63,14 @@ pub(super) struct Matcher {
 impl Matcher {
     pub(super) fn new(pattern: &str) -> Result<Self> {
         let translation = translate(pattern, false)?;
-        let compile = if translation.needs_backtracking { Engine::backtracker } else { Engine::automaton };
+        let usual = match ClassRun::new(&translation.text) {
+            _ if translation.needs_backtracking => Engine::backtracker(&translation.text)?,
+            Some(run) if translation.groups.is_empty() => Engine::Class(run),
+            _ => Engine::automaton(&translation.text)?,
+        };
         Ok(Self {
             pattern: pattern.to_owned(),
-            usual: compile(&translation.text)?,
+            usual,
             shortcuts: translation.shortcuts,
             exact: None,
             slots: vec![None; 2 * (translation.groups.len() + 1)],
@@ -75,6 +81,7 @@ impl Matcher {
     /// Roughly the bytes that it holds.
     pub(super) fn size(&self) -> usize {
         match &self.usual {
+            Engine::Class(run) => run.size(),
             Engine::Automaton(regex, cache) => regex.memory_usage() + cache.memory_usage(),
             Engine::Backtracker(regex) => 16 * regex.as_str().len(),
         }
@@ -115,6 +122,7 @@ impl<'t> Search<'_, 't> {
     #[inline]
     pub(super) fn finds_any(self) -> Result<bool> {
         match self.engine {
+            Engine::Class(run) => Ok(run.find(self.text, 0).is_some()),
             Engine::Automaton(regex, cache) => {
                 Ok(regex.search_half_with(cache, &Input::new(self.text).earliest(true)).is_some())
             }
@@ -137,24 +145,31 @@ impl<'t> Search<'_, 't> {
     }
 
     fn fill_slots(&mut self) -> Result<bool> {
-        let set = |slots: &mut [Option<NonMaxUsize>], found: Option<fancy_regex::Match>| {
-            slots.copy_from_slice(&found.map_or([None; 2], |found| [found.start(), found.end()].map(NonMaxUsize::new)));
+        let set = |slots: &mut [Option<NonMaxUsize>], found: Option<Range<usize>>| {
+            slots.copy_from_slice(&found.map_or([None; 2], |found| [found.start, found.end].map(NonMaxUsize::new)));
         };
         match self.engine {
+            Engine::Class(run) => {
+                set(self.slots, run.find(self.text, self.from));
+                Ok(self.slots[0].is_some())
+            }
             Engine::Automaton(regex, cache) => {
                 self.slots.fill(None);
                 Ok(regex.search_slots_with(cache, &Input::new(self.text).range(self.from..), self.slots).is_some())
             }
             Engine::Backtracker(regex) if self.slots.len() == 2 => {
                 let found = regex.find_from_pos(self.text, self.from).map_err(gave_up)?;
-                set(self.slots, found);
+                set(self.slots, found.map(|found| found.range()));
                 Ok(found.is_some())
             }
             Engine::Backtracker(regex) => {
                 let Some(groups) = regex.captures_from_pos(self.text, self.from).map_err(gave_up)? else {
                     return Ok(false);
                 };
-                self.slots.chunks_exact_mut(2).enumerate().for_each(|(group, slots)| set(slots, groups.get(group)));
+                self.slots
+                    .chunks_exact_mut(2)
+                    .enumerate()
+                    .for_each(|(group, slots)| set(slots, groups.get(group).map(|found| found.range())));
                 Ok(true)
             }
         }

@@ -1,6 +1,7 @@
 //! Regular expressions, in the Java syntax of Trino's Joni library.
 
 mod class;
+mod class_run;
 mod cursor;
 mod matcher;
 mod patterns;
