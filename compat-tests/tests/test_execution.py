@@ -81,6 +81,10 @@ def test_a_correlated_subquery_sees_each_zone_of_one_instant(sql):
     assert sorted(sql.rows(query)) == [(3,), (12,)]
 
 
+def test_an_aggregate_of_only_outer_columns_is_refused(sql):
+    sql.error("SELECT (SELECT sum(n.nationkey) FROM region) FROM nation n", "NOT_SUPPORTED", containing="only outer")
+
+
 @pytest.mark.parametrize("comparison, pairs", [("=", 4), ("IS NOT DISTINCT FROM", 6)])
 def test_float_join_keys(sql, comparison, pairs):
     values = "(VALUES nan(), 0e0, -0e0, NULL)"

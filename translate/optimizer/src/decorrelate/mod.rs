@@ -7,6 +7,8 @@ mod detach;
 mod lateral;
 mod subqueries;
 
+use std::collections::BTreeSet;
+
 use lakegate_plan::{Column, Expr, JoinKind, Op, Plan, SetOperator};
 use lakegate_types::{Result, bail};
 
@@ -16,6 +18,7 @@ use crate::properties::{has_subquery, reads_any};
 impl Optimizer<'_> {
     pub(crate) fn decorrelate(&mut self, plan: &mut Plan) -> Result<()> {
         plan.rewrite(&mut |node| {
+            refuse_outer_aggregates(node)?;
             let has_subqueries = node.exprs().into_iter().any(has_subquery);
             if has_subqueries || matches!(node, Plan::Join { .. }) {
                 let columns = node.columns();
@@ -96,4 +99,17 @@ impl Optimizer<'_> {
         let inputs = rows.into_iter().map(project).collect();
         Plan::SetOperation { operator: SetOperator::Union, all: true, columns, inputs }
     }
+}
+
+/// In standard SQL, an aggregate of only an enclosing query's columns belongs to that query. Trino refuses it.
+fn refuse_outer_aggregates(plan: &Plan) -> Result<()> {
+    let Plan::Aggregate { input, calls, .. } = plan else { return Ok(()) };
+    let own = input.column_ids();
+    for (_, call) in calls {
+        let read: BTreeSet<_> = call.args.iter().flat_map(Expr::columns).collect();
+        if !read.is_empty() && read.is_disjoint(&own) {
+            bail!(NotSupported, "Given correlated subquery is not supported: {} reads only outer columns", call.name);
+        }
+    }
+    Ok(())
 }
