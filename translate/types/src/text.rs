@@ -71,18 +71,28 @@ pub fn write_decimal(out: &mut impl Write, unscaled: i128, scale: u8) -> fmt::Re
 }
 
 /// Writes a `real` or a `double` as Java's `toString` does: `1.5`, but `1.0E7`.
-pub fn write_java_float<T: Copy + Into<f64> + fmt::UpperExp + fmt::Debug>(
-    out: &mut impl Write,
-    value: T,
-) -> fmt::Result {
-    match value.into() {
-        f64::INFINITY => out.write_str("Infinity"),
-        f64::NEG_INFINITY => out.write_str("-Infinity"),
-        wide if wide == 0.0 || wide.is_nan() || (1e-3..1e7).contains(&wide.abs()) => write!(out, "{value:?}"),
-        _ => match format!("{value:E}") {
-            text if text.contains('.') => out.write_str(&text),
-            _ => write!(out, "{value:.1E}"),
-        },
+pub fn write_java_float<T: Copy + Into<f64>>(out: &mut impl Write, value: T) -> fmt::Result {
+    let wide: f64 = value.into();
+    if wide.is_infinite() {
+        return out.write_str(if wide < 0.0 { "-Infinity" } else { "Infinity" });
+    }
+    // Of two equally near last digits, ryu and Java take the even one, and Rust's own formatting the higher.
+    let mut buffer = ryu::Buffer::new();
+    let shortest = if size_of::<T>() == size_of::<f32>() { buffer.format(wide as f32) } else { buffer.format(wide) };
+    if wide == 0.0 || wide.is_nan() || (1e-3..1e7).contains(&wide.abs()) {
+        return out.write_str(shortest);
+    }
+    let (mantissa, exponent) = shortest.split_once('e').unwrap_or((shortest, "0"));
+    let (whole, fraction) = mantissa.trim_start_matches('-').split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    let from_first = digits.trim_start_matches(['-', '0']);
+    match from_first.trim_end_matches('0').split_at_checked(1) {
+        Some((first, rest)) if !rest.is_empty() => {
+            let exponent = exponent.parse().unwrap_or(0) + from_first.len() as i32 - fraction.len() as i32 - 1;
+            write!(out, "{}{first}.{rest}E{exponent}", if wide < 0.0 { "-" } else { "" })
+        }
+        // Java writes at least two digits, and the nearest two.
+        _ => write!(out, "{wide:.1E}"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
-use lakegate_types::text::write_decimal;
+use lakegate_types::text::{write_decimal, write_java_float};
 use lakegate_types::{Error, Result, Type, bail, error};
 
 use super::numbers::range;
@@ -165,10 +165,19 @@ pub fn check_length(text: &str, to: &Type) -> Result<()> {
 
 /// Writes a `double` as a cast to `varchar` does: `1.5E0`.
 pub fn write_double(out: &mut String, value: f64) -> fmt::Result {
-    write_scientific(out, value, |out| match value.abs().to_bits() {
-        // Java gives the smallest number a second digit.
-        1 => write!(out, "{value:.1E}"),
-        _ => write!(out, "{value:E}"),
+    write_scientific(out, value, |out| {
+        let start = out.len();
+        write_java_float(out, value)?;
+        if out[start..].contains('E') {
+            return Ok(());
+        }
+        // The same digits, with the point moved to just after the first.
+        let point = out.rfind('.').ok_or(fmt::Error)?;
+        out.remove(point);
+        let first = start + out[start..].find(|digit| matches!(digit, '1'..='9')).ok_or(fmt::Error)?;
+        out.insert(first + 1, '.');
+        out.replace_range(start + usize::from(value < 0.0)..first, "");
+        write!(out, "E{}", point as isize - first as isize - 1)
     })
 }
 
