@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
-use lakegate_functions::comparison::{key, key_with_nan};
+use lakegate_functions::comparison::{key_with_nan, sort_key};
 use lakegate_types::{Result, Type};
 
 /// Which end of the order is wanted. NaN, and NULL inside a value, lie at the other end.
@@ -46,10 +46,10 @@ impl Keys {
         types: &[Type],
         options: impl IntoIterator<Item = SortOptions>,
     ) -> Result<Self> {
-        Self::encode(
-            &columns.iter().zip(types).map(|(column, ty)| key(column, ty)).collect::<Result<Vec<_>>>()?,
-            options,
-        )
+        let options: Vec<_> = options.into_iter().take(columns.len()).collect();
+        let keys = columns.iter().zip(types).zip(&options);
+        let keys = keys.map(|((column, ty), order)| sort_key(column, ty, order.nulls_first));
+        Self::encode(&keys.collect::<Result<Vec<_>>>()?, options)
     }
 
     fn encode(columns: &[ArrayRef], options: impl IntoIterator<Item = SortOptions>) -> Result<Self> {

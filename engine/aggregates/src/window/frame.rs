@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray, make_comparator};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::Int64Type;
+use lakegate_functions::comparison::sort_key;
 use lakegate_plan::{Expr, Frame, FrameBound, FrameUnits};
 use lakegate_types::{Result, bail};
 
@@ -80,7 +81,8 @@ impl PreparedFrame {
             }
             (Bound::Reaching { key, edge, order }, _) => {
                 // A NULL or NaN key has the same edge, so its frame's edge is that of its peers.
-                let compare = make_comparator(&partitions.keys(key)?, &partitions.keys(edge)?, *order)?;
+                let sorted = |expr: &Prepared| sort_key(&partitions.values(expr)?, &expr.ty, order.nulls_first);
+                let compare = make_comparator(&sorted(key)?, &sorted(edge)?, *order)?;
                 let mut last = 0;
                 partitions.map(|row, partition| {
                     let is_before =

@@ -42,7 +42,7 @@ impl<'a> Partitions<'a> {
     }
 
     /// The values in the form that Arrow compares as Trino does.
-    pub(super) fn keys(&self, expr: &Prepared) -> Result<ArrayRef> {
+    fn keys(&self, expr: &Prepared) -> Result<ArrayRef> {
         key(&self.values(expr)?, &expr.ty)
     }
 

@@ -15,7 +15,9 @@ use std::sync::Arc;
 use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::limit::GlobalLimitExec;
 use lakegate_functions::Evaluator;
-use lakegate_plan::{Column, ColumnId, Environment, Expr, Plan, Scan, SetOperator, UnnestInput, names, with_stack};
+use lakegate_plan::{
+    Column, ColumnId, Environment, Expr, Plan, Scan, SetOperator, SortKey, UnnestInput, names, with_stack,
+};
 use lakegate_types::{Result, Type, bail, error};
 use tokio_util::sync::CancellationToken;
 
@@ -237,8 +239,11 @@ fn equality_key(expr: &Expr) -> Expr {
     if expr.ty.has_unique_form() { expr.clone() } else { key_call(expr) }
 }
 
-/// The form of `expr` that Arrow sorts as Trino sorts its values.
-fn order_key(expr: &Expr) -> Expr {
+/// The form of the key that Arrow sorts as Trino sorts its values.
+fn order_key(SortKey { expr, nulls_first, .. }: &SortKey) -> Expr {
+    if *nulls_first && expr.ty.contains(&Type::has_nan) {
+        return Expr::call(names::KEY, vec![expr.clone(), Expr::boolean(true)], expr.ty.clone());
+    }
     if expr.ty.contains(&|ty| matches!(ty, Type::Char(_))) { key_call(expr) } else { equality_key(expr) }
 }
 

@@ -26,8 +26,7 @@ impl Lowering<'_> {
         fetch: Option<usize>,
         wanted: &Wanted,
     ) -> Result<Relation> {
-        let (input, positions) =
-            self.with_keys(input, wanted, keys.iter().map(|key| order_key(&key.expr)).collect())?;
+        let (input, positions) = self.with_keys(input, wanted, keys.iter().map(order_key).collect())?;
         let fetch = fetch.filter(|rows| (1..=MOST_HEAP_ROWS).contains(rows));
         let input = if fetch.is_some() { input } else { input.compacted() };
         let Some(ordering) = ordering(&input, &positions, keys.iter().map(options)) else {
@@ -63,7 +62,7 @@ impl Lowering<'_> {
         order_by: &[SortKey],
         read: &Wanted,
     ) -> Result<(Relation, Vec<usize>)> {
-        let keys = partition_by.iter().map(equality_key).chain(order_by.iter().map(|key| order_key(&key.expr)));
+        let keys = partition_by.iter().map(equality_key).chain(order_by.iter().map(order_key));
         let (input, positions) = self.with_keys(input, read, keys.collect())?;
         let partition_keys = positions[..partition_by.len()].to_vec();
         let mut input = input.compacted();

@@ -15,6 +15,11 @@ pub fn key(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     key_with_nan(array, ty, f64::NAN.abs())
 }
 
+/// The key to sort by. In Trino, `NULLS FIRST` also makes NaN the least number, whatever the direction.
+pub fn sort_key(array: &ArrayRef, ty: &Type, nulls_first: bool) -> Result<ArrayRef> {
+    key_with_nan(array, ty, f64::NAN.copysign(if nulls_first { -1.0 } else { 1.0 }))
+}
+
 /// Arrow sorts a positive NaN last and a negative one first.
 pub fn key_with_nan(array: &ArrayRef, ty: &Type, nan: f64) -> Result<ArrayRef> {
     if ty.has_unique_form() && !ty.contains(&|ty| matches!(ty, Type::Char(_))) {

@@ -17,7 +17,7 @@ use lakegate_types::number_form::NAN;
 use lakegate_types::{Result, Type};
 
 pub(crate) use in_list::{MOST_COMPARED_ONE_BY_ONE, in_list};
-pub use key::{key, key_with_nan};
+pub use key::{key, key_with_nan, sort_key};
 pub use pairwise::equality;
 
 use crate::Registry;
@@ -26,6 +26,12 @@ use crate::kernel::{Kernel, Native, Vector, any_null, arrays};
 pub(crate) fn register(registry: &mut Registry) {
     let to_key = arrays(|input| key(&input.array(0)?, input.result));
     registry.add(format!("{}(T) -> T", names::KEY), to_key.infallible());
+    // The second argument is a constant: whether NULLs come first.
+    let to_sort_key = arrays(|input| {
+        let nulls_first = input.arg(1)?.downcast::<BooleanArray>()?.true_count() > 0;
+        sort_key(&input.array(0)?, input.result, nulls_first)
+    });
+    registry.add(format!("{}(T, boolean) -> T", names::KEY), to_sort_key.infallible());
     extremes::register(registry);
 }
 
