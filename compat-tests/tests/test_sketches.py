@@ -19,9 +19,6 @@ def sql(server):
         ("SELECT cardinality(CAST(X'01ffffff7f' AS SetDigest))", "not a valid SetDigest"),
         ("SELECT value_at_quantile(CAST(X'00' AS qdigest(real)), 0.5)", "not a valid qdigest"),
         ("SELECT CAST(X'00' AS tdigest)", "not a valid tdigest"),
-        ("SELECT value_at_quantile(qdigest_agg(1), 2)", "between 0 and 1"),
-        ("SELECT value_at_quantile(tdigest_agg(1), -1)", "between 0 and 1"),
-        ("SELECT tdigest_agg(nan())", "must be finite"),
         ("SELECT merge(q) FROM (SELECT qdigest_agg(1, 1, a) q FROM (VALUES 0.1, 0.2) t(a) GROUP BY a)", "accuracies"),
         (
             "SELECT merge(s) FROM (SELECT approx_set(orderkey) FROM orders"
@@ -32,6 +29,18 @@ def sql(server):
 )
 def test_errors_name_their_cause(sql, query, cause):
     sql.error(query, "GENERIC_INTERNAL_ERROR", containing=cause)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("SELECT value_at_quantile(qdigest_agg(1), 2)", "between 0 and 1"),
+        ("SELECT value_at_quantile(tdigest_agg(1), -1)", "between 0 and 1"),
+        ("SELECT tdigest_agg(nan())", "must be finite"),
+    ],
+)
+def test_bad_arguments_are_not_internal_errors(sql, query, cause):
+    sql.error(query, "INVALID_FUNCTION_ARGUMENT", containing=cause)
 
 
 @pytest.mark.slow

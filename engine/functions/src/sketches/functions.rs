@@ -90,7 +90,7 @@ fn not_null(quantile: Option<f64>) -> Result<f64> {
 
 fn in_range(quantile: f64) -> Result<f64> {
     if !(0.0..=1.0).contains(&quantile) {
-        bail!(GenericInternalError, "A quantile must be between 0 and 1, was {quantile}");
+        bail!(InvalidFunctionArgument, "A quantile must be between 0 and 1, was {quantile}");
     }
     Ok(quantile)
 }

@@ -27,7 +27,7 @@ impl TDigest {
     pub fn add(&mut self, value: f64, weight: f64) -> Result<()> {
         check_weight(weight)?;
         if !value.is_finite() {
-            bail!(GenericInternalError, "value must be finite; was {value}");
+            bail!(InvalidFunctionArgument, "value must be finite; was {value}");
         }
         self.points.push((value, weight));
         self.make_room();
