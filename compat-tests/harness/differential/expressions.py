@@ -47,7 +47,7 @@ Scope = Sequence[tuple[str, Type]]
 
 
 def has_values(type_: Type) -> bool:
-    return type_.is_variable or type_.name in (*EXACT_TYPES, *OF_TYPE, *CONTAINERS) or type_.name.startswith("text of")
+    return type_.is_variable or type_.name in (CONTAINERS if type_.parts else (*EXACT_TYPES, *OF_TYPE))
 
 
 class Vocabulary:

@@ -57,6 +57,11 @@ TRINO_FAILS = [
         trino="INVALID_FUNCTION_ARGUMENT: no exact double representation",
         lakegate="rows",
     ),
+    Rule(
+        "Trino's make_set_digest has no implementation for the type, which Lakegate calls NOT_SUPPORTED",
+        trino="FUNCTION_IMPLEMENTATION_MISSING: .*make_set_digest",
+        lakegate="NOT_SUPPORTED",
+    ),
 ]
 CHANGED_BY_483 = [
     Rule(
@@ -73,7 +78,7 @@ CHANGED_BY_483 = [
     Rule(
         "483: arrays and rows that hold NULLs can be ordered",
         trino="NOT_SUPPORTED: (ARRAY|ROW) comparison not supported for .* null elements",
-        lakegate="rows",
+        lakegate=NO_FAULT,
     ),
     Rule(
         "483: rounding to a place beyond a double's range gives 0, not NaN",
@@ -108,7 +113,7 @@ CHANGED_BY_483 = [
 DELIBERATE = [
     Rule(
         "Trino's cast of a timestamp before 1970 to time loses a second if it has a fraction",
-        sql=r"^SELECT CAST\(CAST\('(0001|1582|1900|1969)[^']*\.\d+[^']*' AS timestamp\(\d+\)\) AS time\(",
+        sql=r"^SELECT CAST\(.*'(0001|1582|1900|1969)[^']*\.\d+[^']*' AS timestamp\(\d+\)\).* AS time\(",
         trino="rows",
         lakegate="rows",
     ),
@@ -131,9 +136,9 @@ DELIBERATE = [
     ),
     Rule(
         "Trino's inverse_beta_cdf stops within 1e-9 of the answer",
-        sql=r"^SELECT inverse_beta_cdf\(",
-        trino="rows",
-        lakegate="rows",
+        sql=r"^SELECT (CAST\()?inverse_beta_cdf\(",
+        trino=r"rows \[\['?\d",
+        lakegate=r"rows \[\['?\d",
         within=1e-9,
     ),
     Rule(
@@ -149,7 +154,7 @@ DELIBERATE = [
     ),
     Rule(
         "Trino's t distribution loses its digits at a vast number of degrees of freedom",
-        sql=r"^SELECT t_[pc]df\(.*'(1.7976931348623157e308|9.223372036854775807e18|2147483648|1e7|1234567.891|Infinity)'\)$",
+        sql=r"^SELECT t_[pc]df\(.*'([\d.]+e\d+|\d{7}[\d.]*|Infinity)'\)$",
         trino="rows",
         lakegate="rows",
     ),
@@ -184,9 +189,9 @@ DELIBERATE = [
         lakegate="rows",
     ),
     Rule(
-        "A bad map in VALUES fails the query, even if a constant NULL makes its column needless",
+        "A bad map in VALUES fails the query, even if Trino finds that it needs no such column",
         sql=r"FROM \(VALUES .*map\(",
-        trino=r"rows \[\[0, None\], \[1, None\], \[2, None\]\]",
+        trino="rows",
         lakegate="INVALID_FUNCTION_ARGUMENT: (map key cannot be null|Duplicate map keys)",
     ),
     Rule(
@@ -196,14 +201,14 @@ DELIBERATE = [
         lakegate="INVALID_|NUMERIC_VALUE|DIVISION",
     ),
     Rule(
-        "Statistics whose sums of squares overflow a double are different nonsense",
-        sql=r"\b(corr|covar_\w+|regr_\w+|var\w+|stddev\w*|skewness|kurtosis)\(.*1\.7976931348623157e308",
+        "Statistics of values whose squares are infinite may be NaN, infinite or NULL on either side",
+        sql=r"\b(corr|covar_\w+|regr_\w+|var\w+|stddev\w*|skewness|kurtosis)\(.*(e308|Infinity)",
         trino="rows .*(None|NaN|Infinity)",
         lakegate="rows",
     ),
     Rule(
-        "The order of tied keys in min_by and max_by is not defined",
-        sql=r"\b(min|max)_by\(c0, (?!c\d)",
+        "min_by and max_by with a count order ties as they like, and Trino's keep the NULL of a value that they drop",
+        sql=r"\b(min|max)_by\(.*, bigint '\d+'\)( FILTER| OVER| FROM)",
         trino="rows",
         lakegate="rows",
     ),
@@ -212,6 +217,30 @@ DELIBERATE = [
         sql=r"^SELECT width_bucket\(.*ARRAY\[.*NULL",
         trino="rows",
         lakegate="INVALID_FUNCTION_ARGUMENT: Bin values",
+    ),
+    Rule(
+        "Trino's sum of a time and an interval of over 106 days overflows unnoticed",
+        sql=r"^SELECT \(CAST\([^()]* AS time\(.* [-+] INTERVAL '400 ",
+        trino="rows",
+        lakegate="rows",
+    ),
+    Rule(
+        "A sum fails only if its total overflows, not if a partial sum does",
+        sql=r"\bsum\(",
+        trino="NUMERIC_VALUE_OUT_OF_RANGE: .*addition overflow",
+        lakegate="rows",
+    ),
+    Rule(
+        "Of a bad pattern and another failing argument, Trino reports the pattern",
+        sql=r"^SELECT regexp_.*'\('",
+        trino="INVALID_FUNCTION_ARGUMENT: end pattern",
+        lakegate="NUMERIC_VALUE|INVALID_CAST|DIVISION",
+    ),
+    Rule(
+        "approx_percentile reads a percentile that is not constant from one row only",
+        sql=r"approx_percentile\(c0, c0\)",
+        trino="rows|INVALID_FUNCTION_ARGUMENT",
+        lakegate=NO_FAULT,
     ),
 ]
 RULES = [*TRINO_FAILS, *CHANGED_BY_483, *DELIBERATE]
