@@ -111,7 +111,7 @@ def test_identity_partition_of_every_type(lake, sql, name):
 
 
 @only_local
-@pytest.mark.parametrize(("number", "name"), enumerate(["order date", "1st", "a-b", "größe"]))
+@pytest.mark.parametrize(("number", "name"), list(enumerate(["order date", "1st", "a-b", "größe"])))
 def test_partition_whose_name_avro_escapes(lake, sql, number, name):
     table = lake.create(f"escaped_{number}", schema_of(**{"n": t.IntegerType(), name: t.StringType()}))
     with table.update_spec() as spec:

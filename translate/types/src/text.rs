@@ -52,8 +52,14 @@ fn write_padded(out: &mut impl Write, digits: &str, width: usize) -> fmt::Result
     out.write_str(digits)
 }
 
+#[inline(always)]
 fn write_field(out: &mut impl Write, before: &str, number: i64, width: usize) -> fmt::Result {
-    out.write_str(before)?;
+    before.chars().try_for_each(|letter| out.write_char(letter))?;
+    // Inlined, a short field is a few stores, which is much faster than formatting and copying it.
+    if width <= 4 && (0..10_i64.pow(width as u32)).contains(&number) {
+        let digit = |place: usize| char::from(b'0' + (number as u32 / 10_u32.pow(place as u32) % 10) as u8);
+        return (0..width).rev().try_for_each(|place| out.write_char(digit(place)));
+    }
     write_padded(out, itoa::Buffer::new().format(number), width)
 }
 

@@ -12,9 +12,9 @@ use arrow::array::new_null_array;
 use lakegate_plan::Environment;
 use lakegate_types::{Result, Type, error};
 
+pub use digits::ascii_digits;
 pub(crate) use nested::check_keys;
 pub(crate) use numbers::{out_of_range, range};
-pub use digits::ascii_digits;
 pub use text::{check_length, parse_float, write_double, write_real};
 
 use crate::kernel::{Kernel, arrays};
