@@ -2,24 +2,9 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use lakegate_types::calendar::{CivilDate, SECONDS_PER_DAY};
+use lakegate_types::calendar::{CivilDate, MONTHS, SECONDS_PER_DAY, WEEKDAYS};
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const MAX_OPTIONAL_DEPTH: usize = 16;
 
 /// The alternatives of a `format`, of which the first that fits a value reads it.

@@ -6,6 +6,22 @@ pub const PICOS_PER_MILLI: i64 = 1_000_000_000;
 pub const PICOS_PER_SECOND: i64 = 1_000_000_000_000;
 pub const PICOS_PER_DAY: i64 = SECONDS_PER_DAY * PICOS_PER_SECOND;
 
+pub const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
 /// The calendar repeats every 400 years, which is this many days.
 pub const DAYS_PER_CYCLE: i64 = 146_097;
 /// From March 1 of the year 0, so that leap days come last in a year, to January 1, 1970.

@@ -19,7 +19,7 @@ mod unit;
 mod zones;
 
 pub(crate) use casts::find as find_cast;
-pub(crate) use pattern::{MONTHS, WEEKDAYS, zone_abbreviation};
+pub(crate) use pattern::zone_abbreviation;
 
 use crate::Registry;
 

@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Write};
 
-use lakegate_types::calendar::{CivilDate, PICOS_PER_MILLI, PICOS_PER_SECOND, round_picos, split_days};
+use lakegate_types::calendar::{
+    CivilDate, MONTHS, PICOS_PER_MILLI, PICOS_PER_SECOND, WEEKDAYS, round_picos, split_days,
+};
 use lakegate_types::text::{write_date, write_offset, write_time};
 use lakegate_types::{Type, Zoned};
 
-use crate::datetime::{MONTHS, WEEKDAYS, zone_abbreviation};
+use crate::datetime::zone_abbreviation;
 
 /// The parts that a value has, to the nanosecond.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use lakegate_types::calendar::CivilDate;
 use lakegate_types::{Result, Type, Zone, bail};
 
 pub(super) use field::Field;
-pub(crate) use names::{MONTHS, WEEKDAYS, zone_abbreviation};
+pub(crate) use names::zone_abbreviation;
 pub(super) use parse::read_offset;
 pub(super) use reading::Reading;
 

@@ -3,26 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use lakegate_types::calendar::{MONTHS, WEEKDAYS};
 use lakegate_types::{Zone, Zoned};
 
 use super::Field;
 use crate::datetime::moment::Moment;
-
-pub(crate) const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-pub(crate) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 /// A field's names in full, and the value of the first.
 pub(super) fn of_field(field: Field) -> (&'static [&'static str], i64) {
