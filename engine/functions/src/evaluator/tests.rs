@@ -97,6 +97,19 @@ fn interpret(expr: &Expr, row: &[Option<i64>; COLUMNS]) -> Result<Option<i64>, (
     }
 }
 
+/// Replaces constants by their values, and a call by NULL if an argument is a constant NULL. As in Trino, its other
+/// arguments then cannot fail.
+fn settle_constants(expr: &Expr) -> Expr {
+    let expr = Expr::new(expr.op.clone(), expr.args.iter().map(settle_constants).collect(), expr.ty.clone());
+    if matches!(expr.op, Op::Call(_)) && expr.args.iter().any(|arg| arg.as_literal() == Some(&Value::Null)) {
+        return Expr::null(expr.ty);
+    }
+    match interpret(&expr, &[None; COLUMNS]) {
+        Ok(value) if expr.columns().is_empty() => Expr::literal(value.map_or(Value::Null, Value::Int), expr.ty),
+        _ => expr,
+    }
+}
+
 /// Columns that start at an offset, as slices of batches do.
 fn columns(rows: &[&[Option<i64>; COLUMNS]]) -> Vec<ArrayRef> {
     let padded = |at: usize| [Some(9); 3].into_iter().chain(rows.iter().map(move |row| row[at]));
@@ -115,8 +128,9 @@ fn batches_agree_with_one_row_at_a_time() {
         let ty = if round % 2 == 0 { Type::Bigint } else { Type::Boolean };
         let expr = generate(&mut random, &ty, 4);
         let rows: Vec<[_; COLUMNS]> = (0..80).map(|_| std::array::from_fn(|_| number(&mut random))).collect();
-        let (good, bad): (Vec<&_>, Vec<&_>) = rows.iter().partition(|row| interpret(&expr, row).is_ok());
-        let expected: Vec<_> = good.iter().map(|row| interpret(&expr, row).unwrap()).collect();
+        let model = settle_constants(&expr);
+        let (good, bad): (Vec<&_>, Vec<&_>) = rows.iter().partition(|row| interpret(&model, row).is_ok());
+        let expected: Vec<_> = good.iter().map(|row| interpret(&model, row).unwrap()).collect();
         let evaluator = evaluator(&expr);
         assert_eq!(numbers(&evaluator.evaluate(&columns(&good), good.len()).unwrap()), expected, "{expr:?}");
         if ty == Type::Boolean {

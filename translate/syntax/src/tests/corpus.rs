@@ -14,7 +14,8 @@ use crate::lexer::tokenize;
 use crate::parse_statement;
 
 /// Trino raises these as SYNTAX_ERROR too, but while it analyzes.
-const RAISED_AFTER_PARSING: [&str; 1] = ["Too many dots in"];
+const RAISED_AFTER_PARSING: [&str; 4] =
+    ["Too many dots in", "using language 'SQL'", "Inline function names", "clauses specified"];
 
 fn grammar_samples() -> impl Iterator<Item = &'static str> {
     include_str!("valid.sql").lines().filter(|line| !line.starts_with("--"))
@@ -40,7 +41,10 @@ fn recorded_cases_parse_unless_trino_refused_them() {
     for case in recorded_cases() {
         let sql = case["sql"].as_str().unwrap();
         let message = case["message"].as_str().unwrap_or_default();
-        let refused = case["error"] == "SYNTAX_ERROR" && !RAISED_AFTER_PARSING.iter().any(|m| message.contains(m));
+        // To the grammar, a JSON path is only a string.
+        let tests_a_path = sql.starts_with("SELECT json_value('1', '");
+        let raised_later = tests_a_path || RAISED_AFTER_PARSING.iter().any(|m| message.contains(m));
+        let refused = case["error"] == "SYNTAX_ERROR" && !raised_later;
         let parsed = parse_statement(sql).and_then(|statement| match statement {
             Statement::ExecuteImmediate { sql, .. } => parse_statement(&sql),
             statement => Ok(statement),
