@@ -1,8 +1,6 @@
 //! Casts to `json`.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, AsArray, StringViewBuilder};
+use arrow::array::{Array, AsArray};
 use lakegate_json::{write_exact, write_float, write_string};
 use lakegate_types::arrow_form::value_at;
 use lakegate_types::number_form::{self, Parts};
@@ -11,7 +9,7 @@ use lakegate_types::{Result, Type, Value};
 
 use super::write_list;
 use crate::cast::Cast;
-use crate::kernel::{Kernel, arrays, check_size, element_range};
+use crate::kernel::{Kernel, element_range, serializing};
 use crate::strings::pad_char;
 
 pub(super) fn find(from: &Type) -> Option<Cast> {
@@ -32,23 +30,7 @@ fn is_source(ty: &Type) -> bool {
 }
 
 pub(super) fn kernel(from: Type) -> Kernel {
-    let kernel = arrays(move |input| {
-        let (values, mut out) = (input.array(0)?, String::new());
-        let mut builder = StringViewBuilder::with_capacity(input.rows);
-        for row in 0..input.rows {
-            out.clear();
-            if values.is_null(row) {
-                builder.append_null();
-            } else if let Err(error) = write(&mut out, &values, row, &from).and_then(|()| check_size(out.len())) {
-                input.failures.fail(row, error)?;
-                builder.append_null();
-            } else {
-                builder.append_value(&out);
-            }
-        }
-        Ok(Arc::new(builder.finish()))
-    });
-    kernel.strict()
+    serializing(move |out, values, row| write(out, values, row, &from))
 }
 
 fn write(out: &mut String, values: &dyn Array, index: usize, ty: &Type) -> Result<()> {

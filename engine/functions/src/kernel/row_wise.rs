@@ -1,15 +1,16 @@
 //! The adapters that call a function once per row.
 
 use std::fmt;
+use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, GenericByteViewBuilder};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{BinaryViewType, ByteViewType, StringViewType};
 use lakegate_types::{Result, error};
 
 use super::output::Views;
 use super::vector::any_null;
-use super::{Arg, Builder, Input, Kernel, Output, arrays};
+use super::{Arg, Builder, Input, Kernel, Output, arrays, check_size};
 
 /// A kernel that computes each row as `function(arguments…)`, from [`Arg`] types to an [`Output`] type.
 ///
@@ -24,6 +25,31 @@ pub fn rows<Shape>(function: impl RowFunction<Shape>) -> Kernel {
 /// for NULL.
 pub fn writing<Shape>(function: impl WritingFunction<Shape>) -> Kernel {
     function.lift()
+}
+
+/// Like [`writing`], for one argument of any type, which `write` reads from an array at an index.
+pub fn serializing<S: Scratch>(
+    write: impl Fn(&mut S, &dyn Array, usize) -> Result<()> + Send + Sync + 'static,
+) -> Kernel {
+    let kernel = arrays(move |input| {
+        let (values, mut out) = (input.array(0)?, S::default());
+        let mut builder = GenericByteViewBuilder::<S::View>::with_capacity(input.rows);
+        for row in 0..input.rows {
+            out.reset();
+            if values.is_null(row) {
+                builder.append_null();
+            } else if let Err(error) =
+                write(&mut out, &values, row).and_then(|()| check_size(size_of_val(out.as_ref())))
+            {
+                input.failures.fail(row, error)?;
+                builder.append_null();
+            } else {
+                builder.append_value(&out);
+            }
+        }
+        Ok(Arc::new(builder.finish()))
+    });
+    kernel.strict()
 }
 
 pub trait RowFunction<Shape> {

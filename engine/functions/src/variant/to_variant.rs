@@ -1,33 +1,15 @@
 //! Casts to `variant`.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, AsArray, BinaryViewBuilder};
+use arrow::array::{Array, AsArray};
 use lakegate_json::{Invalid, Reader, Token};
 use lakegate_types::arrow_form::value_at;
 use lakegate_types::{Error, Result, Type, Value, error};
 
 use super::form::{Node, too_many_digits, write_array, write_object};
-use crate::kernel::{Kernel, arrays, check_size, element_range};
+use crate::kernel::{Kernel, element_range, serializing};
 
 pub(super) fn kernel(from: Type) -> Kernel {
-    let kernel = arrays(move |input| {
-        let (values, mut out) = (input.array(0)?, Vec::new());
-        let mut builder = BinaryViewBuilder::with_capacity(input.rows);
-        for row in 0..input.rows {
-            out.clear();
-            if values.is_null(row) {
-                builder.append_null();
-            } else if let Err(error) = write(&mut out, &values, row, &from).and_then(|()| check_size(out.len())) {
-                input.failures.fail(row, error)?;
-                builder.append_null();
-            } else {
-                builder.append_value(&out);
-            }
-        }
-        Ok(Arc::new(builder.finish()))
-    });
-    kernel.strict()
+    serializing(move |out, values, row| write(out, values, row, &from))
 }
 
 fn write(out: &mut Vec<u8>, values: &dyn Array, index: usize, ty: &Type) -> Result<()> {
