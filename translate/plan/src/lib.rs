@@ -16,6 +16,7 @@ pub use column::{Column, ColumnId, ColumnIds};
 pub use domain::{Domain, Range};
 pub use expr::{Comparison, Expr, Op, Subquery, SubqueryKind};
 pub use functions::{Argument, Environment, FunctionKind, Functions, LambdaBody, Resolved};
+pub use lakegate_types::with_stack;
 pub use metadata::{
     ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableParameter,
     TableVersion,
@@ -27,8 +28,3 @@ pub use plan::{
 pub use recognition::{
     Formula, MatchOutput, MatchedRows, Navigation, PatternVariable, Reading, Recognition, RowPattern, SkipTo,
 };
-
-/// Runs `recurse` with room on the stack. Wrap each level of a recursion whose depth the user's text decides.
-pub fn with_stack<T>(recurse: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, recurse)
-}

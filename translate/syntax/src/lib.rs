@@ -12,6 +12,7 @@ mod tests;
 use lakegate_types::Result;
 
 use ast::{DataType, Expr, Statement};
+pub use lakegate_types::with_stack;
 pub use lexer::is_reserved;
 use parser::Parser;
 
@@ -36,9 +37,4 @@ pub fn parse_expression(sql: &str) -> Result<Expr> {
 
 pub fn parse_type(sql: &str) -> Result<DataType> {
     Parser::parse(sql, Parser::data_type).map(|(data_type, _)| data_type)
-}
-
-/// Runs one level of a recursion over the tree, on a new stack segment if the current one is nearly full.
-pub fn with_stack<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 * 1024, 4 * 1024 * 1024, level)
 }

@@ -20,3 +20,8 @@ pub use zone::{Zone, Zoned};
 
 /// The version of Trino whose behaviour Lakegate follows. Clients parse it as a number.
 pub const TRINO_VERSION: &str = "483";
+
+/// Runs `recurse` with room on the stack. Wrap each level of a recursion whose depth the user's text decides.
+pub fn with_stack<T>(recurse: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, recurse)
+}
