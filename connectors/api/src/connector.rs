@@ -15,6 +15,9 @@ use crate::{
     TableVersion,
 };
 
+/// The rows in a batch, where a source or an operator chooses.
+pub const BATCH_ROWS: usize = 8192;
+
 /// Batches of some thousands of rows, in [`lakegate_types::arrow_form`]. The stream reads ahead only a little, and
 /// dropping it stops the work, at the source too.
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;

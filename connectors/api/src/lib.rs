@@ -6,8 +6,8 @@ mod properties;
 mod summary;
 
 pub use connector::{
-    BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table, TableFunction,
-    TableKind, TableListing,
+    BATCH_ROWS, BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table,
+    TableFunction, TableKind, TableListing,
 };
 pub use files::{
     FileErrorCodes, FileField, FileLocation, FileScan, FileSplit, RemoteFile, store_failure, with_root_cause,

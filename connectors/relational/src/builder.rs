@@ -8,13 +8,13 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
+use lakegate_connector::BATCH_ROWS;
 use lakegate_json::{Style, Writer};
 use lakegate_types::calendar::PICOS_PER_MICRO;
 use lakegate_types::{Error, Result, Type, Zoned, arrow_form, error};
 
 use crate::Query;
 
-const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 4 << 20;
 
 pub struct BatchBuilder {

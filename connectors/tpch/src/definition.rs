@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int32Array, Int64Array, StringViewArray, StringViewBuilder};
 use async_stream::try_stream;
-use lakegate_connector::{BatchStream, ColumnInfo, ColumnStatistics, Statistics};
+use lakegate_connector::{BATCH_ROWS, BatchStream, ColumnInfo, ColumnStatistics, Statistics};
 use lakegate_types::{Result, Type, Value, arrow_form, error};
 use serde::{Deserialize, Serialize};
 use tpchgen::dates::TPCHDate;
 
 use crate::comments::{Comments, Draw};
 use crate::text_pool::TextPool;
-
-const BATCH_ROWS: usize = 8192;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Style {

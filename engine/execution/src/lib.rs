@@ -7,7 +7,6 @@ mod memory;
 mod operators;
 mod spill;
 
-pub use executor::{Executor, Progress, Settings, Source};
+use lakegate_connector::BATCH_ROWS;
 
-/// The rows in a batch, where an operator chooses.
-const BATCH_ROWS: usize = 8192;
+pub use executor::{Executor, Progress, Settings, Source};

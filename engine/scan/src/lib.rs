@@ -19,7 +19,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::BatchCoalescer;
 use async_stream::try_stream;
-use lakegate_connector::{BatchStream, ColumnInfo, Connector, Expr, FileScan};
+use lakegate_connector::{BATCH_ROWS, BatchStream, ColumnInfo, Connector, Expr, FileScan};
 use lakegate_plan::Environment;
 use lakegate_types::Result;
 use tokio::runtime::Handle;
@@ -30,7 +30,6 @@ use crate::queue::{Piece, Queue};
 use crate::request::Request;
 use crate::survivors::Survivors;
 
-const BATCH_ROWS: usize = 8192;
 /// Shorter batches are joined, which also frees the pages that their few strings point into.
 const SHORT_BATCH_ROWS: usize = BATCH_ROWS / 4;
 
