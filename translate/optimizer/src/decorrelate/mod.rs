@@ -65,20 +65,9 @@ impl Optimizer<'_> {
             let pairs = self.lateral_join(left, kind, right, Expr::boolean(true))?;
             return self.filter_with_subqueries(pairs, condition);
         }
-        let (left_columns, right_columns) = (left.column_ids(), right.column_ids());
         condition.rewrite(&mut |expr| match expr.op {
-            Op::Subquery(_)
-                if !reads_any(expr, &right_columns)
-                    && !expr.args.iter().any(|arg| reads_any(arg, &right.column_ids())) =>
-            {
-                self.attach_subqueries(&mut left, expr)
-            }
-            Op::Subquery(_)
-                if !reads_any(expr, &left_columns)
-                    && !expr.args.iter().any(|arg| reads_any(arg, &left.column_ids())) =>
-            {
-                self.attach_subqueries(&mut right, expr)
-            }
+            Op::Subquery(_) if !reads_any(expr, &right.column_ids()) => self.attach_subqueries(&mut left, expr),
+            Op::Subquery(_) if !reads_any(expr, &left.column_ids()) => self.attach_subqueries(&mut right, expr),
             _ => Ok(()),
         })?;
         let (preserved, other) = match kind {
