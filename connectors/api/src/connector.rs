@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use crate::{
-    ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Properties, Statistics, Support, TableParameter,
-    TableVersion,
+    Change, ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Maintenance, Properties, PropertyDeclaration,
+    PropertyOwner, PropertyValues, RelationName, RowLocator, Statistics, Support, TableDefinition, TableParameter,
+    TableVersion, View, Write, WriteKind,
 };
 
 /// The rows in a batch, where a source or an operator chooses.
@@ -47,6 +48,36 @@ pub trait Connector: Send + Sync {
     /// The table as it is now, or at `version`, which a source without versions refuses.
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>>;
 
+    /// Asked only for a name that is no table.
+    async fn view(&self, _name: &RelationName) -> Result<Option<View>> {
+        Ok(None)
+    }
+
+    /// What `owner` takes. `None` if the catalog has no such procedure.
+    fn properties(&self, _owner: PropertyOwner<'_>) -> Option<Vec<PropertyDeclaration>> {
+        None
+    }
+
+    /// For `SHOW CREATE SCHEMA`.
+    async fn schema_properties(&self, _schema: &str) -> Result<PropertyValues> {
+        Ok(PropertyValues::new())
+    }
+
+    /// Makes one change, all or nothing. The engine lets this finish, even if the query is cancelled.
+    async fn change(&self, _change: Change) -> Result<()> {
+        bail!(NotSupported, "This connector does not support changes")
+    }
+
+    /// `CREATE TABLE`, with or without rows. The table appears, or replaces the old one, when the write commits.
+    async fn create_table(
+        &self,
+        _name: &RelationName,
+        _table: TableDefinition,
+        _replace: bool,
+    ) -> Result<Arc<dyn Write>> {
+        bail!(NotSupported, "This connector does not support creating tables")
+    }
+
     /// What `TABLE(catalog.schema.name(…))` calls.
     fn table_function(&self, _schema: &str, _name: &str) -> Option<Arc<dyn TableFunction>> {
         None
@@ -57,7 +88,7 @@ pub trait Connector: Send + Sync {
         bail!(GenericInternalError, "This connector has no remote splits")
     }
 
-    /// Where to read the file of one of the splits in [`Splits::Files`].
+    /// Where to read a file of [`Splits::Files`], or to write one of a [`crate::FileSink`].
     fn locate(&self, location: &str) -> Result<FileLocation> {
         bail!(GenericInternalError, "This connector has no files, such as {location}")
     }
@@ -123,6 +154,26 @@ pub trait Table: Send + Sync {
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits>;
+
+    /// For `SHOW CREATE TABLE` and `LIKE … INCLUDING PROPERTIES`.
+    fn properties(&self) -> Result<PropertyValues> {
+        Ok(PropertyValues::new())
+    }
+
+    /// `None` if rows cannot be deleted or updated.
+    fn row_locator(&self) -> Option<RowLocator> {
+        None
+    }
+
+    /// The statement reads this same table, so a commit can tell what it has seen.
+    async fn begin_write(&self, _kind: WriteKind) -> Result<Arc<dyn Write>> {
+        bail!(NotSupported, "This connector does not support modifying table rows")
+    }
+
+    /// Runs one of [`PropertyOwner::TableProcedure`], on the rows that pass `filters`.
+    async fn maintain(&self, procedure: &str, _arguments: PropertyValues, _filters: &[Expr]) -> Result<Maintenance> {
+        bail!(ProcedureNotFound, "Table procedure not registered: {procedure}")
+    }
 }
 
 #[derive(Debug, Clone)]

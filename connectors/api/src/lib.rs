@@ -1,10 +1,17 @@
 //! What the engine asks of a connector.
 
+mod change;
 mod connector;
 mod files;
+mod output;
 mod properties;
 mod summary;
+mod write;
 
+pub use change::{
+    Alteration, Change, ColumnPosition, PropertyDeclaration, PropertyOwner, PropertyValues, RelationName,
+    TableDefinition, View,
+};
 pub use connector::{
     BATCH_ROWS, BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table,
     TableFunction, TableKind, TableListing,
@@ -16,5 +23,10 @@ pub use lakegate_plan::{
     ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, Op, Range, Statistics, Support, TableParameter,
     TableVersion, names,
 };
+pub use output::{OutputFile, create_folder};
 pub use properties::Properties;
 pub use summary::{Summary, column_domains};
+pub use write::{
+    Codec, FileSink, Maintenance, PartitionField, RowLocator, SortField, Transform, Write, WriteKind, Written,
+    WrittenColumn, WrittenFile,
+};

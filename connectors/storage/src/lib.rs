@@ -61,6 +61,23 @@ impl Storage {
         };
         bytes.map_err(|cause| Error::new(self.failure, format!("Cannot read {location}: {cause}")))
     }
+
+    /// Writes a whole file, durably, under a name that no other has had.
+    pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
+        let target = self.locate(location)?;
+        let written = async {
+            let mut file = target.create()?;
+            file.append(bytes).await?;
+            file.finish().await
+        };
+        written.await.map_err(|cause| Error::new(self.failure, format!("Cannot write {location}: {cause}")))
+    }
+
+    /// Succeeds if there is no such file.
+    pub async fn remove(&self, location: &str) -> Result<()> {
+        let removed = self.locate(location)?.remove().await;
+        removed.map_err(|cause| Error::new(self.failure, format!("Cannot remove {location}: {cause}")))
+    }
 }
 
 /// A location's scheme, which is empty for a bare path, and what follows it and any `//`.

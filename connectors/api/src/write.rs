@@ -1,0 +1,157 @@
+//! Writing rows, all or nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lakegate_types::{Result, Value, bail};
+use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
+
+use crate::{BatchStream, ColumnInfo, FileField, Table};
+
+#[derive(Debug, Clone)]
+pub enum WriteKind {
+    /// Adds rows. These are the positions of the columns that the statement names; the source fills the others.
+    Insert { columns: Vec<usize> },
+    /// `DELETE`, `UPDATE` and `MERGE`: removes rows by their [`RowLocator`], and adds whole rows.
+    Merge,
+    /// `ANALYZE`: is given every row, and stores only statistics. Its properties choose the columns.
+    Analyze(crate::PropertyValues),
+}
+
+/// The positions of two hidden columns that together identify a row.
+#[derive(Debug, Clone, Copy)]
+pub struct RowLocator {
+    /// A `varchar`: the row's file.
+    pub path: usize,
+    /// A `bigint`: how many rows, deleted or not, come before it in that file.
+    pub position: usize,
+}
+
+/// One statement's write. Nobody sees any of it before [`Self::commit`], and dropping it before then undoes it.
+#[async_trait]
+pub trait Write: Send + Sync {
+    /// The columns of the rows that it is given, named as in the table. The engine casts to these types, and refuses
+    /// a NULL where a column allows none.
+    fn columns(&self) -> &[ColumnInfo];
+
+    /// How the shared writer is to store the rows. Without this, they go to [`Self::send`].
+    fn files(&self) -> Option<&FileSink> {
+        None
+    }
+
+    /// Takes all of the rows. Called once.
+    async fn send(&self, _rows: BatchStream) -> Result<()> {
+        bail!(GenericInternalError, "This write takes files, not rows")
+    }
+
+    /// The engine lets this finish, even if the query is cancelled. From here on, `written`'s files are the source's
+    /// to keep or to remove.
+    async fn commit(&self, written: Written) -> Result<()>;
+}
+
+/// What `ALTER TABLE … EXECUTE` needs of the engine.
+pub enum Maintenance {
+    Done,
+    /// Pass all of `rows`, which has the write's columns under the same names, to `write`.
+    Rewrite {
+        rows: Arc<dyn Table>,
+        write: Arc<dyn Write>,
+    },
+}
+
+/// How the shared writer lays out Parquet files. Columns are positions in [`Write::columns`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FileSink {
+    /// Each file is `folder/prefix-N.parquet`, with its partition's folders between. `None` stores no rows, for the
+    /// sake of the sketches alone.
+    pub folder: Option<String>,
+    /// No other write has this prefix.
+    pub prefix: String,
+    /// One for each column. The first of a field's names is the one that is written.
+    pub fields: Vec<FileField>,
+    /// The ids of the nested fields that allow no NULL.
+    pub required: Vec<i32>,
+    pub partitioning: Vec<PartitionField>,
+    /// The order within each file.
+    pub order: Vec<SortField>,
+    pub codec: Codec,
+    pub target_file_bytes: u64,
+    /// The columns that get Bloom filters.
+    pub bloom_filters: Vec<usize>,
+    /// The columns whose distinct values are sketched.
+    pub sketches: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PartitionField {
+    /// For the folder `name=value`.
+    pub name: String,
+    /// A column, then the positions of fields within its rows.
+    pub source: Vec<usize>,
+    pub transform: Transform,
+}
+
+/// Iceberg's partition transforms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Transform {
+    Identity,
+    Year,
+    Month,
+    Day,
+    Hour,
+    Bucket(u32),
+    Truncate(u32),
+    Void,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SortField {
+    pub column: usize,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Codec {
+    None,
+    Snappy,
+    Lz4,
+    Zstd,
+    Gzip,
+}
+
+/// What the engine has done for a write. Files are complete, and on a local disk they are synced.
+#[derive(Debug, Default)]
+pub struct Written {
+    pub files: Vec<WrittenFile>,
+    /// The positions of the rows to remove, by [`RowLocator::path`].
+    pub removed: BTreeMap<String, RoaringTreemap>,
+    /// For each of [`FileSink::sketches`]: a compact theta sketch of Iceberg's single-value bytes, and its estimate.
+    pub sketches: Vec<(Vec<u8>, u64)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WrittenFile {
+    pub location: String,
+    pub size: u64,
+    pub rows: u64,
+    /// One for each of [`FileSink::partitioning`]: of the source's type for identity and truncate, else an integer.
+    pub partition: Vec<Value>,
+    pub row_group_offsets: Vec<u64>,
+    /// For each field of a plain type that is not inside an array or a map.
+    pub columns: Vec<WrittenColumn>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WrittenColumn {
+    pub field_id: i32,
+    pub size: u64,
+    pub nulls: u64,
+    /// Only for `real` and `double`.
+    pub nans: Option<u64>,
+    /// No value but NaN is outside these, which are in Iceberg's single-value form. Long ones are shortened.
+    pub lower_bound: Option<Vec<u8>>,
+    pub upper_bound: Option<Vec<u8>>,
+}
