@@ -1,5 +1,6 @@
 //! The traits that a source implements.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -11,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use crate::{
-    Change, ColumnInfo, Expr, FileErrorCodes, FileLocation, FileScan, Maintenance, Properties, PropertyDeclaration,
-    PropertyOwner, PropertyValues, RelationName, RowLocator, Statistics, Support, TableDefinition, TableParameter,
-    TableVersion, View, Write, WriteKind,
+    Change, ColumnInfo, Derivation, Expr, FileErrorCodes, FileLocation, FileScan, Maintenance, Properties,
+    PropertyDeclaration, PropertyOwner, PropertyValues, Pushdown, RelationName, RowLocator, Statistics, Support,
+    TableDefinition, TableParameter, TableVersion, View, Write, WriteKind,
 };
 
 /// The rows in a batch, where a source or an operator chooses.
@@ -83,6 +84,11 @@ pub trait Connector: Send + Sync {
         None
     }
 
+    /// Which operators [`Table::derive`] is offered, unless the session says otherwise. See [`crate::take_pushdown`].
+    fn pushdown(&self) -> Pushdown {
+        Pushdown::default()
+    }
+
     /// Answers one of the splits in [`Splits::Remote`], with the request's columns.
     fn read(&self, _split: &RemoteSplit) -> Result<BatchStream> {
         bail!(GenericInternalError, "This connector has no remote splits")
@@ -131,7 +137,7 @@ pub enum TableKind {
 /// comparison's literal is on the right, `BETWEEN` is two comparisons, and a column is rid of its cast where that
 /// keeps the meaning. [`crate::Domain::of`] reads most of them.
 #[async_trait]
-pub trait Table: Send + Sync {
+pub trait Table: Any + Send + Sync {
     fn columns(&self) -> &[ColumnInfo];
 
     fn comment(&self) -> Option<&str> {
@@ -146,6 +152,23 @@ pub trait Table: Send + Sync {
     /// An error fails the query: it is for a filter that only this source could evaluate, and cannot.
     fn support(&self, _filter: &Expr) -> Result<Support> {
         Ok(Support::None)
+    }
+
+    /// A table whose rows are the result of an aggregate, a top-N or a join over this one, if the source can compute
+    /// exactly what the engine would, errors included. The optimizer then scans that in the operator's place.
+    ///
+    /// The derived table is like any other: it is asked for some of its columns, it may take filters and a limit, and
+    /// it may be derived from again. A join's run-time filters reach an aggregate as filters on its keys, so it should
+    /// take those that this table would.
+    async fn derive(&self, _derivation: Derivation) -> Result<Option<Arc<dyn Table>>> {
+        Ok(None)
+    }
+
+    /// Whether this derived aggregate may yield a group in several rows, such as one for each file, or no row for no
+    /// input. The engine then combines them, which it can for `count`, `sum`, `min`, `max`, `bool_and` and `bool_or`
+    /// without `DISTINCT`. With any other call, it does not use the table.
+    fn is_partial(&self) -> bool {
+        false
     }
 
     /// Lines for `EXPLAIN` that say what the source will be asked, such as the remote query. No secrets.

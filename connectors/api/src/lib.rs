@@ -2,6 +2,7 @@
 
 mod change;
 mod connector;
+mod derive;
 mod files;
 mod output;
 mod properties;
@@ -16,12 +17,13 @@ pub use connector::{
     BATCH_ROWS, BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table,
     TableFunction, TableKind, TableListing,
 };
+pub use derive::{Derivation, Operation, take_pushdown};
 pub use files::{
     FileErrorCodes, FileField, FileLocation, FileScan, FileSplit, RemoteFile, store_failure, with_root_cause,
 };
 pub use lakegate_plan::{
-    ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, Op, Range, Statistics, Support, TableParameter,
-    TableVersion, names,
+    AggregateCall, ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, JoinKind, Op, Pushdown, Range,
+    ScanFilter, SortKey, Statistics, Support, TableParameter, TableVersion, names,
 };
 pub use output::{OutputFile, create_folder};
 pub use properties::Properties;

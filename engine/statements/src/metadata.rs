@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lakegate_execution::Source;
-use lakegate_plan::{Expr, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableParameter, TableVersion};
+use lakegate_plan::{
+    Derivation, Derived, Expr, Metadata, Operation, Pushdown, Statistics, Support, TableId, TableInfo, TableName,
+    TableParameter, TableVersion,
+};
 use lakegate_syntax::ast::TransactionMode;
 use lakegate_types::{Result, Value, bail, error};
 
@@ -20,14 +23,16 @@ pub(crate) struct Tables<'a> {
     found: RefCell<HashMap<VersionedName, Arc<TableInfo>>>,
     sources: RefCell<Vec<Source>>,
     statistics: RefCell<HashMap<TableId, Arc<Statistics>>>,
+    derived: RefCell<HashMap<DerivationOf, Option<Derived>>>,
 }
 
+type DerivationOf = (TableId, Derivation<TableId>);
 type VersionedName = (TableName, Option<TableVersion>);
 
 impl<'a> Tables<'a> {
     pub(crate) fn new(directory: Directory, query: &'a Query, repeatable: Option<TransactionMode>) -> Self {
-        let (found, sources, statistics) = Default::default();
-        Self { directory, query, repeatable, found, sources, statistics }
+        let (found, sources, statistics, derived) = Default::default();
+        Self { directory, query, repeatable, found, sources, statistics, derived }
     }
 
     /// Blocks until `work` is done, or drops it when the query ends.
@@ -95,5 +100,33 @@ impl Metadata for Tables<'_> {
         let statistics = Arc::new(self.wait(self.source(table)?.table.statistics())?);
         self.statistics.borrow_mut().insert(table, statistics.clone());
         Ok(statistics)
+    }
+
+    fn pushdown(&self, table: TableId) -> Result<Pushdown> {
+        Ok(self.source(table)?.connector.pushdown())
+    }
+
+    fn derive(&self, table: &TableInfo, derivation: Derivation<TableId>) -> Result<Option<Derived>> {
+        let key = (table.id, derivation.clone());
+        if let Some(derived) = self.derived.borrow().get(&key) {
+            return Ok(derived.clone());
+        }
+        let operation = match derivation.operation {
+            Operation::Aggregate { keys, calls } => Operation::Aggregate { keys, calls },
+            Operation::TopN { keys, count } => Operation::TopN { keys, count },
+            Operation::Join { kind, right, right_filters, condition } => {
+                Operation::Join { kind, right: self.source(right)?.table, right_filters, condition }
+            }
+        };
+        let Source { connector, table: source } = self.source(table.id)?;
+        let derived = match self.wait(source.derive(Derivation { filters: derivation.filters, operation }))? {
+            Some(rows) => {
+                let partial = rows.is_partial();
+                Some(Derived { table: self.add(&table.name, Source { connector, table: rows })?, partial })
+            }
+            None => None,
+        };
+        self.derived.borrow_mut().insert(key, derived.clone());
+        Ok(derived)
     }
 }

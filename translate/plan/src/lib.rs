@@ -1,6 +1,7 @@
 //! The Trino-typed plan and its expressions.
 
 mod column;
+mod derivation;
 mod domain;
 pub mod explain;
 mod expr;
@@ -13,13 +14,14 @@ pub mod signature;
 mod traverse;
 
 pub use column::{Column, ColumnId, ColumnIds};
+pub use derivation::{Derivation, Operation, Pushdown};
 pub use domain::{Domain, Range};
 pub use expr::{Comparison, Expr, Op, Subquery, SubqueryKind};
 pub use functions::{Argument, Environment, FunctionKind, Functions, LambdaBody, Resolved};
 pub use lakegate_types::with_stack;
 pub use metadata::{
-    ColumnInfo, ColumnStatistics, Metadata, Statistics, Support, TableId, TableInfo, TableName, TableParameter,
-    TableVersion,
+    ColumnInfo, ColumnStatistics, Derived, Metadata, Statistics, Support, TableId, TableInfo, TableName,
+    TableParameter, TableVersion,
 };
 pub use plan::{
     AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lakegate_types::{Result, Type, Value};
 
-use crate::Expr;
+use crate::{Derivation, Expr, Pushdown};
 
 /// All parts are in lower case.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -92,6 +92,14 @@ pub struct ColumnStatistics {
     pub bounds: Option<(Value, Value)>,
 }
 
+/// The table that stands for a [`Derivation`].
+#[derive(Debug, Clone)]
+pub struct Derived {
+    pub table: Arc<TableInfo>,
+    /// Whether an aggregate's group may come in several rows, which the engine must combine.
+    pub partial: bool,
+}
+
 /// The catalogs, as one statement sees them. Calls may block.
 pub trait Metadata {
     /// Fails with `CATALOG_NOT_FOUND`, `SCHEMA_NOT_FOUND` or `TABLE_NOT_FOUND`. Asking twice gives the same table.
@@ -107,4 +115,10 @@ pub trait Metadata {
     fn support(&self, table: TableId, filter: &Expr) -> Result<Support>;
 
     fn statistics(&self, table: TableId) -> Result<Arc<Statistics>>;
+
+    /// What the table's catalog may be asked to derive.
+    fn pushdown(&self, table: TableId) -> Result<Pushdown>;
+
+    /// `None` if the source declines. It is asked only once for the same thing.
+    fn derive(&self, table: &TableInfo, derivation: Derivation<TableId>) -> Result<Option<Derived>>;
 }
