@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from harness.bench import engines, report
+from harness.bench import engines, report, sources
 from harness.bench.functions import FUNCTIONS
 from harness.bench.measure import measure, problems
 from harness.bench.suite import warehouse
@@ -20,7 +20,7 @@ ENGINES = ("lakegate", "trino", "duckdb")
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compat-tests/bench", description=__doc__)
-    parser.add_argument("--suite", choices=SUITES, default="tpch")
+    parser.add_argument("--suite", choices=[*SUITES, "sources"], default="tpch")
     parser.add_argument("--scale", type=float, default=1, help="scale factor (default: 1)")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="ratios are to the first")
     parser.add_argument("--queries", nargs="+", metavar="NAME", help="such as q1 q6 (default: all)")
@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--warm-ups", type=int, default=3, help="untimed passes over the queries (default: 3)")
     parser.add_argument("--runs", type=int, default=3, help="timed passes, of which the median counts (default: 3)")
     parser.add_argument("--trino-heap-gb", type=int, default=int(report.memory_gb() / 2), help="default: half of RAM")
+    sources.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.scale <= 0 or arguments.runs < 1 or arguments.warm_ups < 0:
         parser.error("--scale and --runs must be positive, and --warm-ups at least 0")
@@ -36,6 +37,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.suite == "sources":
+        return sources.main(arguments)
     suite = SUITES[arguments.suite]
     known = suite.queries(arguments.scale)
     if unknown := set(arguments.queries or ()) - set(known):

@@ -73,10 +73,14 @@ def _over_protocol(url: str, sql: str) -> Timed:
         except OSError as error:
             raise QueryError(str(error)) from error
         seconds = time.perf_counter() - start
+    return Timed(seconds, decoded_rows(result))
+
+
+def decoded_rows(result: dict[str, Json]) -> list[Row]:
     if "error" in result:
         raise QueryError(f"{result['error']}: {result['message']}")
     types = [type_ for _, type_ in result["columns"]]
-    return Timed(seconds, [tuple(map(_decode, row, types)) for row in result["rows"]])
+    return [tuple(map(_decode, row, types)) for row in result["rows"]]
 
 
 def _decode(value: Json, type_: str) -> object:
@@ -98,4 +102,8 @@ def _in_duckdb(sql: str) -> Timed:
     except duckdb.Error as error:
         raise QueryError(str(error)) from None
     seconds = time.perf_counter() - start
-    return Timed(seconds, [tuple(str(v) if isinstance(v, datetime.date) else v for v in row) for row in rows])
+    return Timed(seconds, with_dates_as_text(rows))
+
+
+def with_dates_as_text(rows: list[Row]) -> list[Row]:
+    return [tuple(str(v) if isinstance(v, datetime.date) else v for v in row) for row in rows]
