@@ -112,7 +112,7 @@ def _load_opensearch(server: OpenSearch, table: str, rows: int) -> None:
     step = CHUNK_ROWS // 5
     for done in range(0, rows, step):
         orders = f"{select()} FROM generate_series({done + 1}, {min(done + step, rows)}) AS keys(n)"
-        [(lines,)] = duckdb.sql(f"SELECT string_agg({action}, '') FROM ({orders}) AS orders").fetchall()
+        [(lines,)] = duckdb.execute(f"SELECT string_agg({action}, '') FROM ({orders}) AS orders").fetchall()
         assert not server.request("POST", f"/{index}/_bulk?filter_path=errors", lines)["errors"]
     server.request("POST", f"/{index}/_refresh")
     server.request("PUT", f"/{index}/_alias/{table}")

@@ -18,7 +18,6 @@ from harness.bench import engines, report, source_data
 from harness.bench.engines import Engine, QueryError, Timed
 from harness.bench.measure import Measurement, measure, problems
 from harness.bench.source_data import DATABASE
-from harness.client import Row
 from harness.etc import Properties
 from harness.lakegate import Lakegate, binary
 from harness.process import LOOPBACK, Command, free_port, run
@@ -102,7 +101,7 @@ def _expected(rows: int, keys: list[int]) -> Measurement:
     """The answers, which DuckDB computes from the table's formulas."""
 
     def answer(columns: str, numbers: str) -> list[Timed]:
-        found: list[Row] = duckdb.sql(f"SELECT {columns} FROM ({source_data.select()} FROM {numbers} k(n))").fetchall()
+        found = duckdb.execute(f"SELECT {columns} FROM ({source_data.select()} FROM {numbers} k(n))").fetchall()
         return [Timed(0, engines.with_dates_as_text(found))]
 
     scan, lookup = answer(TOTALS, f"generate_series(1, {rows})"), answer(LOOKED_UP, f"unnest({keys}::bigint[])")
