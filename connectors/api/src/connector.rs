@@ -105,7 +105,8 @@ pub trait Connector: Send + Sync {
     }
 
     fn file_error_codes(&self) -> FileErrorCodes {
-        FileErrorCodes { unreadable: ErrorCode::GenericInternalError, bad_data: ErrorCode::GenericInternalError }
+        let code = ErrorCode::GenericInternalError;
+        FileErrorCodes { unreadable: code, bad_data: code, unwritable: code }
     }
 }
 

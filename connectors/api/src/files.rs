@@ -61,6 +61,7 @@ pub struct RemoteFile {
 pub struct FileErrorCodes {
     pub unreadable: ErrorCode,
     pub bad_data: ErrorCode,
+    pub unwritable: ErrorCode,
 }
 
 /// An error's text, followed by its root cause if that adds something, such as "Connection refused".

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use lakegate_types::calendar::CivilDate;
 use lakegate_types::{Result, Value, bail};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,8 @@ pub struct FileSink {
     pub fields: Vec<FileField>,
     /// The ids of the nested fields that allow no NULL.
     pub required: Vec<i32>,
+    /// By field id, for the `varbinary` fields that have one.
+    pub fixed_lengths: BTreeMap<i32, i32>,
     pub partitioning: Vec<PartitionField>,
     /// The order within each file.
     pub order: Vec<SortField>,
@@ -104,6 +107,21 @@ pub enum Transform {
     Bucket(u32),
     Truncate(u32),
     Void,
+}
+
+impl Transform {
+    /// The years, months, days or hours from 1970 to a time that is counted in units of which a day has `per_day`.
+    pub fn period(self, count: i128, per_day: i64) -> Option<i128> {
+        let days = count.div_euclid(per_day.into());
+        let date = || i32::try_from(days).ok().map(|days| CivilDate::from_days(days.into()));
+        match self {
+            Self::Hour => count.checked_div_euclid((per_day / 24).into()),
+            Self::Day => Some(days),
+            Self::Month => date().map(|date| (i128::from(date.year) - 1970) * 12 + i128::from(date.month) - 1),
+            Self::Year => date().map(|date| i128::from(date.year) - 1970),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -149,6 +149,10 @@ impl Connector for Iceberg {
     }
 
     fn file_error_codes(&self) -> FileErrorCodes {
-        FileErrorCodes { unreadable: ErrorCode::IcebergCannotOpenSplit, bad_data: ErrorCode::IcebergBadData }
+        FileErrorCodes {
+            unreadable: ErrorCode::IcebergCannotOpenSplit,
+            bad_data: ErrorCode::IcebergBadData,
+            unwritable: ErrorCode::IcebergWriterDataError,
+        }
     }
 }

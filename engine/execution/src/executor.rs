@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::memory_pool::GreedyMemoryPool;
 use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
-use futures::{StreamExt, TryStreamExt};
-use lakegate_connector::{BatchStream, Connector, Table};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use lakegate_connector::{BatchStream, Connector, Table, Write, Written};
 use lakegate_plan::{Environment, Plan, explain};
 use lakegate_types::Result;
+use lakegate_writer::FileWriter;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +22,7 @@ use crate::BATCH_ROWS;
 use crate::errors::from_datafusion;
 use crate::lower::Lowering;
 use crate::memory::QueryMemory;
-use crate::operators::scan_request;
+use crate::operators::{Changes, scan_request};
 
 pub struct Settings {
     /// The budget that all running queries share, in bytes.
@@ -35,6 +37,13 @@ pub struct Settings {
 pub struct Source {
     pub connector: Arc<dyn Connector>,
     pub table: Arc<dyn Table>,
+}
+
+/// Where a statement's rows go. Its plan yields [`Write::columns`], and three more if it removes rows: whether those
+/// columns are a row to add, and the [`lakegate_connector::RowLocator`] of a row to remove, or NULLs.
+pub struct Target {
+    pub connector: Arc<dyn Connector>,
+    pub write: Arc<dyn Write>,
 }
 
 /// How far a query has come. Rows and bytes are those that its scans have yielded.
@@ -77,6 +86,43 @@ impl Executor {
     ) -> Result<BatchStream> {
         let cancellation = CancellationToken::new();
         let root = Lowering::new(&self.settings, sources, environment, progress, &cancellation).root(plan)?;
+        Ok(self.start(root, progress, cancellation))
+    }
+
+    /// Gives `target` the rows of an optimized plan, and counts them. What is left is to commit.
+    pub async fn write(
+        &self,
+        plan: &Plan,
+        sources: &[Source],
+        environment: &Arc<Environment>,
+        progress: &Arc<Progress>,
+        Target { connector, write }: Target,
+    ) -> Result<(Written, u64)> {
+        let files =
+            write.files().map(|sink| FileWriter::new(connector, sink, write.columns(), self.settings.io.clone()));
+        let (files, changes) = (files.transpose()?.map(Arc::new), Arc::new(Changes::default()));
+        let cancellation = CancellationToken::new();
+        let root = Lowering::new(&self.settings, sources, environment, progress, &cancellation).write(
+            plan,
+            &*write,
+            files.as_ref(),
+            &changes,
+        )?;
+        let mut rows = self.start(root, progress, cancellation);
+        let written = match files {
+            Some(files) => rows.try_next().and_then(|_| files.finish()).await?,
+            None => write.send(rows).await.map(|()| Written::default())?,
+        };
+        let removed = std::mem::take(&mut *changes.removed.lock());
+        Ok((Written { removed, ..written }, changes.rows.load(Ordering::Relaxed)))
+    }
+
+    fn start(
+        &self,
+        root: Arc<dyn ExecutionPlan>,
+        progress: &Arc<Progress>,
+        cancellation: CancellationToken,
+    ) -> BatchStream {
         let memory = QueryMemory {
             budget: self.budget.clone(),
             limit: self.settings.memory_limit,
@@ -111,7 +157,7 @@ impl Executor {
                 yield batch.map_err(from_datafusion)?;
             }
         };
-        Ok(batches.boxed())
+        batches.boxed()
     }
 
     /// The text of `EXPLAIN`, with what each source is asked.

@@ -9,4 +9,4 @@ mod spill;
 
 use lakegate_connector::BATCH_ROWS;
 
-pub use executor::{Executor, Progress, Settings, Source};
+pub use executor::{Executor, Progress, Settings, Source, Target};

@@ -205,6 +205,7 @@ error_codes! {
     IcebergInvalidMetadata = ("ICEBERG_INVALID_METADATA", 0x0504_0001, External),
     IcebergBadData = ("ICEBERG_BAD_DATA", 0x0504_0004, External),
     IcebergCannotOpenSplit = ("ICEBERG_CANNOT_OPEN_SPLIT", 0x0504_0006, External),
+    IcebergWriterDataError = ("ICEBERG_WRITER_DATA_ERROR", 0x0504_0007, External),
     IcebergFilesystemError = ("ICEBERG_FILESYSTEM_ERROR", 0x0504_0008, External),
     IcebergCatalogError = ("ICEBERG_CATALOG_ERROR", 0x0504_000D, External),
 }

@@ -8,6 +8,7 @@ mod join_filter;
 mod order;
 mod recognize;
 mod relation;
+mod write;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;

@@ -9,6 +9,7 @@ mod shared;
 mod union;
 mod unnest;
 mod values;
+mod write;
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub(crate) use self::shared::Shared;
 pub(crate) use self::union::Union;
 pub(crate) use self::unnest::Unnest;
 pub(crate) use self::values::Values;
+pub(crate) use self::write::{Changes, Intake, WriteFiles};
 use crate::BATCH_ROWS;
 use crate::errors::from_datafusion;
 

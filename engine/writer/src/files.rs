@@ -1,0 +1,146 @@
+//! A write's files, from their creation until they are handed over or removed.
+
+use std::io;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use lakegate_connector::{Connector, FileLocation, OutputFile, WrittenFile};
+use lakegate_types::{Error, ErrorCode, Result, Value, error};
+use parking_lot::Mutex;
+use parquet::file::writer::SerializedFileWriter;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::format::{EncodedGroup, Format, failure};
+use crate::metrics;
+
+/// How many files may wait for a disk or a store at once.
+const FILES_AT_ONCE: usize = 8;
+
+/// The files that exist. They are removed when this is dropped, unless they were kept.
+pub(crate) struct Files {
+    pub(crate) connector: Arc<dyn Connector>,
+    pub(crate) io: Handle,
+    pub(crate) created: Mutex<Vec<FileLocation>>,
+    pub(crate) closing: tokio::sync::Mutex<Closing>,
+}
+
+#[derive(Default)]
+pub(crate) struct Closing {
+    tasks: JoinSet<Result<WrittenFile>>,
+    closed: Vec<WrittenFile>,
+}
+
+pub(crate) struct DataFile {
+    location: String,
+    partition: Vec<Value>,
+    encoder: SerializedFileWriter<Vec<u8>>,
+    output: OutputFile,
+    nans: Vec<u64>,
+    unwritable: ErrorCode,
+}
+
+impl Files {
+    /// `location` is given a number that no other file of this write has.
+    pub(crate) fn create(
+        &self,
+        format: &Format,
+        partition: &[Value],
+        location: impl FnOnce(usize) -> String,
+    ) -> Result<DataFile> {
+        let unwritable = self.connector.file_error_codes().unwritable;
+        let (location, target) = {
+            let mut created = self.created.lock();
+            let location = location(created.len());
+            let target = self.connector.locate(&location)?;
+            created.push(target.clone());
+            (location, target)
+        };
+        let encoder = SerializedFileWriter::new(Vec::new(), format.parquet.clone(), format.properties.clone());
+        Ok(DataFile {
+            output: target.create().map_err(cannot_write(unwritable, &location))?,
+            encoder: encoder.map_err(failure)?,
+            nans: vec![0; format.leaves.len()],
+            partition: partition.to_vec(),
+            location,
+            unwritable,
+        })
+    }
+
+    /// Finishes `file` in the background.
+    pub(crate) async fn close(&self, file: DataFile, format: &Arc<Format>) -> Result<()> {
+        let mut closing = self.closing.lock().await;
+        closing.wait_for_all_but(FILES_AT_ONCE - 1).await?;
+        closing.tasks.spawn(file.finish(format.clone()));
+        Ok(())
+    }
+
+    pub(crate) async fn keep(&self) -> Result<Vec<WrittenFile>> {
+        let mut closing = self.closing.lock().await;
+        closing.wait_for_all_but(0).await?;
+        self.created.lock().clear();
+        Ok(std::mem::take(&mut closing.closed))
+    }
+}
+
+impl Closing {
+    async fn wait_for_all_but(&mut self, most: usize) -> Result<()> {
+        while self.tasks.len() > most
+            && let Some(outcome) = self.tasks.join_next().await
+        {
+            self.closed.push(outcome.map_err(|cause| error!(GenericInternalError, "Writing stopped: {cause}"))??);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        let (created, mut tasks) =
+            (std::mem::take(self.created.get_mut()), std::mem::take(&mut self.closing.get_mut().tasks));
+        // A file that cannot be removed now is left to `remove_orphan_files`.
+        self.io.spawn(async move {
+            while tasks.join_next().await.is_some() {}
+            stream::iter(created).for_each_concurrent(FILES_AT_ONCE, async |file| _ = file.remove().await).await;
+        });
+    }
+}
+
+impl DataFile {
+    pub(crate) fn size(&self) -> u64 {
+        self.encoder.bytes_written() as u64
+    }
+
+    pub(crate) async fn append(&mut self, group: EncodedGroup) -> Result<()> {
+        let mut appended = self.encoder.next_row_group().map_err(failure)?;
+        group.chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut appended)).map_err(failure)?;
+        appended.close().map_err(failure)?;
+        self.nans.iter_mut().zip(group.nans).for_each(|(total, nans)| *total += nans);
+        self.send().await
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        let bytes = std::mem::take(self.encoder.inner_mut());
+        self.output.append(bytes.into()).await.map_err(cannot_write(self.unwritable, &self.location))
+    }
+
+    async fn finish(mut self, format: Arc<Format>) -> Result<WrittenFile> {
+        let footer = self.encoder.finish().map_err(failure)?;
+        self.send().await?;
+        let size = self.size();
+        self.output.finish().await.map_err(cannot_write(self.unwritable, &self.location))?;
+        let starts = footer.row_groups().iter().filter_map(|group| Some(group.columns().first()?.byte_range().0));
+        Ok(WrittenFile {
+            location: self.location,
+            size,
+            rows: footer.file_metadata().num_rows().cast_unsigned(),
+            partition: self.partition,
+            row_group_offsets: starts.collect(),
+            columns: metrics::columns(&footer, &format.leaves, &self.nans),
+        })
+    }
+}
+
+fn cannot_write(code: ErrorCode, location: &str) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::new(code, format!("Cannot write {location}: {cause}"))
+}
