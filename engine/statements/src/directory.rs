@@ -27,7 +27,7 @@ impl Directory {
         self.catalogs.get(name).ok_or_else(|| error!(CatalogNotFound, "Catalog '{name}' not found"))
     }
 
-    fn connector(&self, catalog: &str) -> Result<Arc<dyn Connector>> {
+    pub(crate) fn connector(&self, catalog: &str) -> Result<Arc<dyn Connector>> {
         match &self.catalog(catalog)?.backing {
             Backing::System => Ok(Arc::new(Builtin::system(self.clone()))),
             Backing::Connector(connector) => Ok(connector.clone()),
@@ -35,7 +35,7 @@ impl Directory {
         }
     }
 
-    fn connector_of_schema(&self, catalog: &str, schema: &str) -> Result<Arc<dyn Connector>> {
+    pub(crate) fn connector_of_schema(&self, catalog: &str, schema: &str) -> Result<Arc<dyn Connector>> {
         let connector = self.connector(catalog)?;
         Ok(match schema {
             INFORMATION_SCHEMA => Arc::new(Builtin::information_schema(self.clone(), catalog)),

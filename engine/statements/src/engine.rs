@@ -86,12 +86,10 @@ impl Engine {
         self.settings.queries.spawn(async move {
             let work = AssertUnwindSafe(engine.run(&query, session, deliver)).catch_unwind();
             tokio::select! {
-                            biased;
-                            () = query.failed() => {}
-                            outcome = work => {
-             query.end(outcome.unwrap_or_else(|panic| Err(panic_error(&*panic))));
+                biased;
+                () = query.failed() => {}
+                outcome = work => query.conclude(outcome.unwrap_or_else(|panic| Err(panic_error(&*panic)))),
             }
-                        }
         });
     }
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use lakegate_execution::Progress;
-use lakegate_types::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use lakegate_types::{Error, ErrorKind, Result, bail};
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -50,6 +50,8 @@ pub struct Status {
     pub ended: Option<Duration>,
     /// When the client last showed interest.
     pub heartbeat: Duration,
+    /// It has begun a change that it must finish, so only its own outcome ends it.
+    pub is_irrevocable: bool,
 }
 
 pub struct Query {
@@ -80,9 +82,30 @@ impl Query {
         self.status.lock().heartbeat = self.age();
     }
 
-    /// Ends the query and stops its work. Returns false, and changes nothing, if it had already ended.
+    /// Ends the query and stops its work. Returns false, and changes nothing, if it had already ended, or if
+    /// this is a failure and the query is irrevocable.
     pub fn end(&self, outcome: Result<()>) -> bool {
+        let status = self.status.lock();
+        (outcome.is_ok() || !status.is_irrevocable) && self.end_locked(status, outcome)
+    }
+
+    /// Ends the query with the outcome of its own work.
+    pub(crate) fn conclude(&self, outcome: Result<()>) {
+        self.end_locked(self.status.lock(), outcome);
+    }
+
+    /// Fails if the query has ended.
+    pub(crate) fn become_irrevocable(&self) -> Result<()> {
+        self.begin_running();
         let mut status = self.status.lock();
+        if status.ended.is_some() {
+            bail!(UserCanceled, "Query was canceled");
+        }
+        status.is_irrevocable = true;
+        Ok(())
+    }
+
+    fn end_locked(&self, mut status: MutexGuard<'_, Status>, outcome: Result<()>) -> bool {
         if status.ended.is_some() {
             return false;
         }

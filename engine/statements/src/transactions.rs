@@ -15,6 +15,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 pub(crate) struct Transaction {
     /// The isolation level, if it promises that a table reads the same in every statement.
     pub(crate) repeatable: Option<TransactionMode>,
+    pub(crate) read_only: bool,
     aborted: AtomicBool,
 }
 
@@ -33,7 +34,7 @@ impl Transaction {
 pub(crate) struct Transactions(Mutex<HashMap<String, (Arc<Transaction>, Instant)>>);
 
 impl Transactions {
-    pub(crate) fn start(&self, repeatable: Option<TransactionMode>) -> String {
+    pub(crate) fn start(&self, repeatable: Option<TransactionMode>, read_only: bool) -> String {
         let (id, now) = (Uuid::new_v4().to_string(), Instant::now());
         let mut open = self.0.lock();
         open.retain(|_, (transaction, used)| {
@@ -43,7 +44,10 @@ impl Transactions {
             }
             now.duration_since(*used) < IDLE_TIMEOUT
         });
-        open.insert(id.clone(), (Arc::new(Transaction { repeatable, aborted: AtomicBool::new(false) }), now));
+        open.insert(
+            id.clone(),
+            (Arc::new(Transaction { repeatable, read_only, aborted: AtomicBool::new(false) }), now),
+        );
         id
     }
 

@@ -1,6 +1,8 @@
 //! From a statement's text to its response. All of this runs on a thread that may block.
 
 mod call;
+mod change;
+mod definition;
 mod limits;
 mod prepared;
 mod query;
@@ -124,6 +126,9 @@ impl<'a> Run<'a> {
             Statement::Commit => self.commit(),
             Statement::Rollback => self.rollback(),
             Statement::Call { name, arguments } => self.call(name, arguments),
+            Statement::Define(_) => bail!(NotSupported, "This statement is not supported"),
+            Statement::CreateTable(_) => bail!(NotSupported, "CREATE TABLE is not supported"),
+            Statement::TableExecute(_) => bail!(NotSupported, "ALTER TABLE EXECUTE is not supported"),
             Statement::Unsupported { name, .. } => bail!(NotSupported, "{name} is not supported"),
         }
     }

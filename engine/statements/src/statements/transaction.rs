@@ -41,7 +41,8 @@ impl Run<'_> {
             bail!(SyntaxError, "A transaction has one isolation level and one access mode");
         }
         let repeatable = levels.into_iter().find(|level| matches!(level, RepeatableRead | Serializable));
-        self.query.change_session(SessionChange::StartTransaction(self.engine.transactions.start(repeatable)));
+        let id = self.engine.transactions.start(repeatable, access.contains(&ReadOnly));
+        self.query.change_session(SessionChange::StartTransaction(id));
         Ok(Response::update("START TRANSACTION"))
     }
 

@@ -85,6 +85,7 @@ pub trait Keywords: Copy + 'static {
 
 mod children;
 mod data_type;
+mod definition;
 mod expr;
 mod json;
 mod name;
@@ -96,6 +97,7 @@ mod statement;
 mod window;
 
 pub use data_type::*;
+pub use definition::*;
 pub use expr::*;
 pub use json::*;
 pub use name::*;

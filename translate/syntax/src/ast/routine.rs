@@ -2,7 +2,7 @@
 
 use lakegate_types::Location;
 
-use super::{DataType, Expr, Ident, QualifiedName};
+use super::{DataType, Expr, Ident, Property, QualifiedName, Security};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct FunctionDefinition {
@@ -30,15 +30,6 @@ pub enum RoutineCharacteristic {
     Security(Security),
     Comment(String),
     Properties(Vec<Property>),
-}
-
-keywords!(Security { Definer = "DEFINER", Invoker = "INVOKER" });
-
-/// `name = value`, or `name = DEFAULT` when `value` is `None`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Property {
-    pub name: Ident,
-    pub value: Option<Expr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! Statements.
 
-use super::{Argument, Expr, Ident, QualifiedName, RootQuery};
+use super::{Argument, CreateTable, Definition, Expr, Ident, QualifiedName, RootQuery, TableExecute};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Statement {
@@ -73,7 +73,10 @@ pub enum Statement {
         name: QualifiedName,
         arguments: Vec<Argument>,
     },
-    /// A statement that writes or defines something. Only its leading words, such as `CREATE TABLE`, are read.
+    Define(Box<Definition>),
+    CreateTable(Box<CreateTable>),
+    TableExecute(Box<TableExecute>),
+    /// A statement that writes or defines something. Only its leading words, such as `CREATE ROLE`, are read.
     Unsupported {
         name: String,
         sql: SourceText,

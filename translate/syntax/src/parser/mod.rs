@@ -5,6 +5,7 @@
 
 mod call;
 mod data_type;
+mod definition;
 mod expr;
 mod json;
 mod literal;

@@ -4,8 +4,8 @@ use lakegate_types::{Result, error};
 
 use super::{Parser, strip};
 use crate::ast::{
-    Control, ControlBranch, ControlKind, FunctionDefinition, Property, RoutineBody, RoutineCharacteristic,
-    RoutineParameter, RowTypeField, VariableDeclaration,
+    Control, ControlBranch, ControlKind, FunctionDefinition, RoutineBody, RoutineCharacteristic, RoutineParameter,
+    RowTypeField, VariableDeclaration,
 };
 use crate::lexer::Kind;
 
@@ -46,13 +46,6 @@ impl Parser<'_> {
         } else {
             return Ok(None);
         }))
-    }
-
-    fn property(&mut self) -> Result<Property> {
-        let name = self.identifier()?;
-        self.expect("=")?;
-        let is_default = self.is_any(1, &[",", ")"]) && self.eat("DEFAULT");
-        Ok(Property { name, value: (!is_default).then(|| self.expression()).transpose()? })
     }
 
     fn routine_body(&mut self) -> Result<RoutineBody> {

@@ -9,13 +9,11 @@ use crate::ast::{
 use crate::lexer::Kind;
 
 /// The leading words, and the names, of the statements that write, other than CREATE, DROP and ALTER.
-const WRITES: [(&str, &str); 11] = [
+const WRITES: [(&str, &str); 9] = [
     ("INSERT INTO", "INSERT"),
     ("DELETE FROM", "DELETE"),
     ("UPDATE", "UPDATE"),
     ("MERGE INTO", "MERGE"),
-    ("TRUNCATE TABLE", "TRUNCATE TABLE"),
-    ("COMMENT ON", "COMMENT"),
     ("ANALYZE", "ANALYZE"),
     ("REFRESH MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW"),
     ("GRANT", "GRANT"),
@@ -23,8 +21,8 @@ const WRITES: [(&str, &str); 11] = [
     ("DENY", "DENY"),
 ];
 
-/// What CREATE, DROP and ALTER act on.
-const OBJECTS: [&str; 8] = ["TABLE", "VIEW", "MATERIALIZED VIEW", "SCHEMA", "CATALOG", "FUNCTION", "BRANCH", "ROLE"];
+/// What CREATE, DROP and ALTER act on, apart from schemas, tables and views.
+const OBJECTS: [&str; 5] = ["MATERIALIZED VIEW", "CATALOG", "FUNCTION", "BRANCH", "ROLE"];
 
 /// A statement inside EXPLAIN or PREPARE counts as this many levels, since statements do not grow the stack when
 /// they are cloned or compared.
@@ -74,6 +72,8 @@ impl Parser<'_> {
             Statement::Rollback
         } else if self.eat("CALL") {
             Statement::Call { name: self.qualified_name()?, arguments: self.arguments()? }
+        } else if let Some(definition) = self.eat_definition()? {
+            definition
         } else {
             self.unsupported()?
         })
@@ -87,7 +87,7 @@ impl Parser<'_> {
     }
 
     /// The text from the cursor to the last token.
-    fn remaining_text(&self) -> SourceText {
+    pub(super) fn remaining_text(&self) -> SourceText {
         let end = self.tokens.last().map_or(0, |last| last.offset + last.text.len());
         SourceText(self.sql.get(self.peek(0).offset..end).unwrap_or_default().to_owned())
     }

@@ -13,6 +13,7 @@ macro_rules! display {
 }
 
 mod data_type;
+mod definition;
 mod expr;
 mod json;
 mod query;

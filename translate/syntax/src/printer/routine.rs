@@ -5,8 +5,8 @@ use std::fmt::{Display, from_fn};
 use super::expr::value;
 use super::{clause, enclosed, flag, joined, list, prefix, string};
 use crate::ast::{
-    Control, ControlBranch, ControlKind, FunctionDefinition, Property, RoutineBody, RoutineCharacteristic,
-    RoutineParameter, VariableDeclaration,
+    Control, ControlBranch, ControlKind, FunctionDefinition, RoutineBody, RoutineCharacteristic, RoutineParameter,
+    VariableDeclaration,
 };
 
 display!(FunctionDefinition, |function, f| {
@@ -28,11 +28,6 @@ display!(RoutineCharacteristic, |characteristic, f| match characteristic {
     RoutineCharacteristic::Security(security) => write!(f, "SECURITY {security}"),
     RoutineCharacteristic::Comment(comment) => write!(f, "COMMENT {}", string(comment)),
     RoutineCharacteristic::Properties(properties) => write!(f, "WITH ({})", list(properties)),
-});
-
-display!(Property, |property, f| match &property.value {
-    Some(value) => write!(f, "{} = {value}", property.name),
-    None => write!(f, "{} = DEFAULT", property.name),
 });
 
 /// Each item with a space before it and a semicolon after it.

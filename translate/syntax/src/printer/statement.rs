@@ -32,6 +32,9 @@ display!(Statement, |statement, f| match statement {
     Statement::Commit => f.write_str("COMMIT"),
     Statement::Rollback => f.write_str("ROLLBACK"),
     Statement::Call { name, arguments } => write!(f, "CALL {name}({})", list(arguments)),
+    Statement::Define(definition) => definition.fmt(f),
+    Statement::CreateTable(table) => table.fmt(f),
+    Statement::TableExecute(execute) => execute.fmt(f),
     Statement::Unsupported { sql, .. } => f.write_str(&sql.0),
 });
 

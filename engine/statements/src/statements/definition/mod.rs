@@ -1,0 +1,4 @@
+//! Statements that define schemas, tables and views.
+
+mod properties;
+mod table;
