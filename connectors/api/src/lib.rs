@@ -29,6 +29,6 @@ pub use output::{OutputFile, create_folder};
 pub use properties::Properties;
 pub use summary::{Summary, column_domains};
 pub use write::{
-    Codec, FileSink, Maintenance, PartitionField, RowLocator, SortField, Transform, Write, WriteKind, Written,
+    Codec, FileSink, Maintenance, Metrics, PartitionField, RowLocator, SortField, Transform, Write, WriteKind, Written,
     WrittenColumn, WrittenFile,
 };

@@ -50,16 +50,30 @@ pub trait Write: Send + Sync {
     /// The engine lets this finish, even if the query is cancelled. From here on, `written`'s files are the source's
     /// to keep or to remove.
     async fn commit(&self, written: Written) -> Result<()>;
+
+    /// What a [`Maintenance::Rewrite`] has done, once it is committed.
+    fn metrics(&self) -> Metrics {
+        Metrics::new()
+    }
 }
+
+/// The rows that `ALTER TABLE … EXECUTE` answers with, under Trino's names, such as `rewritten_data_files_count`.
+pub type Metrics = Vec<(&'static str, u64)>;
 
 /// What `ALTER TABLE … EXECUTE` needs of the engine.
 pub enum Maintenance {
-    Done,
+    Done(Metrics),
     /// Pass all of `rows`, which has the write's columns under the same names, to `write`.
     Rewrite {
         rows: Arc<dyn Table>,
         write: Arc<dyn Write>,
     },
+}
+
+impl Maintenance {
+    /// The one procedure that changes nothing until its write commits, and so can be cancelled. Its filters may be
+    /// a lone `false`.
+    pub const REWRITING: &str = "optimize";
 }
 
 /// How the shared writer lays out Parquet files. Columns are positions in [`Write::columns`].

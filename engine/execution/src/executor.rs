@@ -10,7 +10,7 @@ use datafusion_execution::memory_pool::GreedyMemoryPool;
 use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 use lakegate_connector::{BatchStream, Connector, Table, Write, Written};
 use lakegate_plan::{Environment, Plan, explain};
 use lakegate_types::Result;
@@ -39,8 +39,9 @@ pub struct Source {
     pub table: Arc<dyn Table>,
 }
 
-/// Where a statement's rows go. Its plan yields [`Write::columns`], and three more if it removes rows: whether those
-/// columns are a row to add, and the [`lakegate_connector::RowLocator`] of a row to remove, or NULLs.
+/// Where a statement's rows go. Its plan yields [`Write::columns`], and four more if it removes rows: whether those
+/// columns are a row to add; the [`lakegate_connector::RowLocator`] of a row to remove, or NULLs; and the number of the
+/// `MERGE` clause that applies, or NULL if none does and the row changes nothing.
 pub struct Target {
     pub connector: Arc<dyn Connector>,
     pub write: Arc<dyn Write>,
@@ -90,6 +91,7 @@ impl Executor {
     }
 
     /// Gives `target` the rows of an optimized plan, and counts them. What is left is to commit.
+    /// `proceed` is asked after the last row, while its error still removes the files.
     pub async fn write(
         &self,
         plan: &Plan,
@@ -97,6 +99,7 @@ impl Executor {
         environment: &Arc<Environment>,
         progress: &Arc<Progress>,
         Target { connector, write }: Target,
+        proceed: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<(Written, u64)> {
         let files =
             write.files().map(|sink| FileWriter::new(connector, sink, write.columns(), self.settings.io.clone()));
@@ -109,12 +112,16 @@ impl Executor {
             &changes,
         )?;
         let mut rows = self.start(root, progress, cancellation);
+        match files {
+            Some(_) => _ = rows.try_next().await?,
+            None => write.send(rows).await?,
+        }
+        proceed()?;
         let written = match files {
-            Some(files) => rows.try_next().and_then(|_| files.finish()).await?,
-            None => write.send(rows).await.map(|()| Written::default())?,
+            Some(files) => files.finish().await?,
+            None => Written::default(),
         };
-        let removed = std::mem::take(&mut *changes.removed.lock());
-        Ok((Written { removed, ..written }, changes.rows.load(Ordering::Relaxed)))
+        Ok((Written { removed: changes.take_removed(), ..written }, changes.rows.load(Ordering::Relaxed)))
     }
 
     fn start(

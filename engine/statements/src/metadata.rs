@@ -51,7 +51,15 @@ impl<'a> Tables<'a> {
         self.sources.borrow().clone()
     }
 
-    fn add(&self, name: &TableName, source: Source) -> Result<Arc<TableInfo>> {
+    /// Like [`Metadata::table`] for the current version, but `None` if there is no such table.
+    pub(crate) fn find(&self, name: &TableName) -> Result<Option<Arc<TableInfo>>> {
+        let Some(source) = self.wait(self.directory.find_table(name, None))? else { return Ok(None) };
+        let table = self.add(name, source)?;
+        self.found.borrow_mut().insert((name.clone(), None), table.clone());
+        Ok(Some(table))
+    }
+
+    pub(crate) fn add(&self, name: &TableName, source: Source) -> Result<Arc<TableInfo>> {
         if let Some(level) = self.repeatable.filter(|_| !source.connector.suits_any_isolation_level()) {
             bail!(UnsupportedIsolationLevel, "Catalog '{}' does not support {level}; use READ COMMITTED", name.catalog);
         }
@@ -62,7 +70,7 @@ impl<'a> Tables<'a> {
         Ok(table)
     }
 
-    fn source(&self, table: TableId) -> Result<Source> {
+    pub(crate) fn source(&self, table: TableId) -> Result<Source> {
         self.sources.borrow().get(table.0).cloned().ok_or_else(|| error!(GenericInternalError, "Unknown {table:?}"))
     }
 }
@@ -121,8 +129,8 @@ impl Metadata for Tables<'_> {
         let Source { connector, table: source } = self.source(table.id)?;
         let derived = match self.wait(source.derive(Derivation { filters: derivation.filters, operation }))? {
             Some(rows) => {
-                let partial = rows.is_partial();
-                Some(Derived { table: self.add(&table.name, Source { connector, table: rows })?, partial })
+                let (partial, completions) = (rows.is_partial(), rows.completions());
+                Some(Derived { table: self.add(&table.name, Source { connector, table: rows })?, partial, completions })
             }
             None => None,
         };

@@ -8,7 +8,7 @@ use lakegate_types::{Result, Type, Value, arrow_form};
 pub(crate) type Row = Vec<Value>;
 
 pub struct Response {
-    /// Such as `SET SESSION`. A statement that has one has taken effect, and its query has already ended.
+    /// Such as `SET SESSION`. A statement that has one has taken effect by the time that it yields a row or ends.
     pub update_type: Option<&'static str>,
     pub columns: Vec<ResultColumn>,
     /// Dropping this stops the work.
@@ -26,8 +26,16 @@ impl Response {
         Self { update_type: Some(update_type), columns: Vec::new(), batches: stream::empty().boxed() }
     }
 
+    pub(crate) fn update_with_rows<'a>(
+        update_type: &'static str,
+        columns: impl IntoIterator<Item = (&'a str, Type)>,
+        rows: &[Row],
+    ) -> Result<Self> {
+        Ok(Self { update_type: Some(update_type), ..Self::rows(columns, rows)? })
+    }
+
     pub(crate) fn rows<'a>(columns: impl IntoIterator<Item = (&'a str, Type)>, rows: &[Row]) -> Result<Self> {
-        let columns: Vec<_> = columns.into_iter().map(|(name, ty)| ResultColumn { name: name.into(), ty }).collect();
+        let columns = result_columns(columns);
         let batch = batch_of_rows(columns.iter().map(|column| &column.ty), rows)?;
         Ok(Self { update_type: None, columns, batches: stream::iter([Ok(batch)]).boxed() })
     }
@@ -36,6 +44,10 @@ impl Response {
         let rows = [vec![Value::text(text)]];
         Self::rows(as_values(&[(column, Type::VARCHAR)], &rows), &rows)
     }
+}
+
+pub(crate) fn result_columns<'a>(columns: impl IntoIterator<Item = (&'a str, Type)>) -> Vec<ResultColumn> {
+    columns.into_iter().map(|(name, ty)| ResultColumn { name: name.into(), ty }).collect()
 }
 
 /// Narrows columns to the types of a `VALUES` list of these rows, which is how Trino answers many statements.

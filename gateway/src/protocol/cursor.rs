@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 use axum::http::{HeaderMap, StatusCode};
 use futures::{FutureExt, TryStreamExt};
 use lakegate_engine::{Capabilities, Engine, Query, Response, Session};
@@ -156,10 +158,14 @@ impl Cursor {
         let mut encoder = RowEncoder::new(columns, self.time_precision, self.capabilities.variant);
         let mut room = self.unsent.subscribe();
         while let Some(mut batch) = batches.try_next().await? {
+            let count = update_type.and_then(|_| lone_bigint(&batch));
             while batch.num_rows() > 0 {
                 _ = room.wait_for(|unsent| unsent.bytes < PAGE_BYTES).await;
                 let chunk = encoder.take_chunk(&mut batch)?;
                 self.unsent.send_if_modified(|unsent| {
+                    if let Some(heading) = unsent.heading.as_mut().filter(|_| count.is_some()) {
+                        Arc::make_mut(heading).update_count = count;
+                    }
                     unsent.bytes += chunk.len();
                     unsent.chunks.push(chunk);
                     unsent.bytes >= PAGE_BYTES
@@ -182,4 +188,10 @@ impl Cursor {
         let heading = self.unsent.borrow().heading.as_ref().map_or(0, |heading| heading.len());
         self.query.sql.len() + page + heading
     }
+}
+
+/// An update's count is its result, if that is one `bigint`.
+fn lone_bigint(batch: &RecordBatch) -> Option<i64> {
+    let [column] = batch.columns() else { return None };
+    column.as_primitive_opt::<Int64Type>()?.iter().next().flatten()
 }

@@ -21,8 +21,11 @@ pub(super) struct Page {
 }
 
 /// What each page repeats once the statement is planned.
+#[derive(Clone)]
 pub(super) struct Heading {
     update_type: Option<&'static str>,
+    /// Known when the statement yields its row.
+    pub(super) update_count: Option<i64>,
     columns: Box<RawValue>,
 }
 
@@ -34,7 +37,7 @@ impl Heading {
     ) -> Result<Self> {
         let columns: Vec<_> = columns.iter().map(|column| Column::new(column, time_precision)).collect();
         let columns = to_raw_value(&columns).map_err(|cause| error!(GenericInternalError, "{cause}"))?;
-        Ok(Self { update_type, columns })
+        Ok(Self { update_type, update_count: None, columns })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -66,6 +69,7 @@ impl Page {
             info_uri: format!("{base}/v1/query/{}", query.id),
             next_uri,
             update_type: heading.as_ref().and_then(|heading| heading.update_type),
+            update_count: heading.as_ref().and_then(|heading| heading.update_count),
             columns: heading.as_ref().map(|heading| &*heading.columns),
             stats: Stats::new(query, state),
             error: error.map(|error| QueryError::new(&error, &query.sql)),
@@ -105,6 +109,8 @@ struct Document<'a> {
     next_uri: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     update_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    update_count: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     columns: Option<&'a RawValue>,
     stats: Stats,

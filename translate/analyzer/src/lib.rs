@@ -14,6 +14,7 @@ mod data_type;
 mod expr;
 mod identity;
 mod json;
+mod modify;
 mod parameters;
 mod query;
 mod relation;
@@ -26,9 +27,10 @@ use lakegate_types::{Result, Type};
 
 use crate::analyzer::Analyzer;
 use crate::query::RowOrder;
-use crate::scope::{Field, Scope};
+use crate::scope::{Field, Relation, Scope};
 
 pub use data_type::resolve_type;
+pub use modify::{Target, analyze_modification, analyze_new_rows, analyze_selection};
 
 /// What a statement's meaning depends on, apart from its text.
 pub struct Context<'a> {
@@ -67,13 +69,24 @@ pub struct Output {
 
 pub fn analyze(root: &ast::RootQuery, context: &Context) -> Result<Analysis> {
     let mut analyzer = Analyzer::new(context);
-    for definition in &root.functions {
-        analyzer.define_routine(definition).map_err(|error| error.at(definition.location))?;
+    let relation = analyzer.root_query(root, RowOrder::Kept)?;
+    analyzer.finish(relation)
+}
+
+impl<'a> Analyzer<'a> {
+    fn root_query(&mut self, root: &'a ast::RootQuery, order: RowOrder) -> Result<Relation> {
+        for definition in &root.functions {
+            self.define_routine(definition).map_err(|error| error.at(definition.location))?;
+        }
+        self.query(&root.query, &Scope::default(), order)
     }
-    let (mut plan, fields) = analyzer.query(&root.query, &Scope::default(), RowOrder::Kept)?.into_visible();
-    let parameter_types = analyzer.unbound.settle(&mut plan)?;
-    let outputs = fields.iter().enumerate().map(|(position, field)| output(position, field)).collect();
-    Ok(Analysis { plan, outputs, parameter_types, ids: analyzer.ids })
+
+    fn finish(mut self, relation: Relation) -> Result<Analysis> {
+        let (mut plan, fields) = relation.into_visible();
+        let parameter_types = self.unbound.settle(&mut plan)?;
+        let outputs = fields.iter().enumerate().map(|(position, field)| output(position, field)).collect();
+        Ok(Analysis { plan, outputs, parameter_types, ids: self.ids })
+    }
 }
 
 /// Analyses an expression that reads no column and holds no subquery.

@@ -20,7 +20,18 @@ use super::{Operator, Task};
 #[derive(Default)]
 pub(crate) struct Changes {
     pub(crate) rows: AtomicU64,
-    pub(crate) removed: Mutex<BTreeMap<String, RoaringTreemap>>,
+    /// The positions of the target's rows that have matched, by file and then by clause.
+    matched: Mutex<BTreeMap<String, BTreeMap<Option<i64>, RoaringTreemap>>>,
+}
+
+impl Changes {
+    pub(crate) fn take_removed(&self) -> BTreeMap<String, RoaringTreemap> {
+        let files = std::mem::take(&mut *self.matched.lock()).into_iter().filter_map(|(path, mut clauses)| {
+            clauses.remove(&None);
+            Some((path, clauses.into_values().reduce(|all, more| all | more)?))
+        });
+        files.collect()
+    }
 }
 
 /// Notes the rows to remove, and yields the rows to add, checked and followed by their partition keys.
@@ -38,11 +49,13 @@ impl Operator for Intake {
 
 impl Intake {
     fn take(&self, mut batch: RecordBatch) -> Result<RecordBatch> {
-        self.changes.rows.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
-        if let Some((added, [adds, paths, positions])) = batch.columns().split_at_checked(self.columns.len()) {
-            self.remove(paths, positions)?;
+        let mut changed = batch.num_rows();
+        if let Some((added, [adds, paths, positions, clauses])) = batch.columns().split_at_checked(self.columns.len()) {
+            changed -= clauses.null_count();
+            self.note_matches(paths, positions, clauses)?;
             batch = filter_record_batch(&arrow_form::batch(added.to_vec(), batch.num_rows())?, adds.as_boolean())?;
         }
+        self.changes.rows.fetch_add(changed as u64, Ordering::Relaxed);
         for (column, values) in self.columns.iter().zip(batch.columns()) {
             if !column.nullable && values.null_count() > 0 {
                 bail!(ConstraintViolation, "NULL value not allowed for NOT NULL column: {}", column.name);
@@ -52,13 +65,18 @@ impl Intake {
         arrow_form::batch([batch.columns(), &keys].concat(), batch.num_rows())
     }
 
-    fn remove(&self, paths: &dyn Array, positions: &dyn Array) -> Result<()> {
-        let rows = paths.as_string_view().iter().zip(positions.as_primitive::<Int64Type>().values());
-        let rows: Vec<_> = rows.filter_map(|(path, position)| Some((path?, position.cast_unsigned()))).collect();
-        let mut removed = self.changes.removed.lock();
+    /// As in Trino, a row must not match twice with the same clause, or twice with none.
+    fn note_matches(&self, paths: &dyn Array, positions: &dyn Array, clauses: &dyn Array) -> Result<()> {
+        let matches = positions.as_primitive::<Int64Type>().values().iter().zip(clauses.as_primitive::<Int64Type>());
+        let rows: Vec<_> =
+            paths.as_string_view().iter().zip(matches).filter_map(|(path, at)| Some((path?, at))).collect();
+        let mut matched = self.changes.matched.lock();
         for run in rows.chunk_by(|(left, _), (right, _)| left == right) {
-            let positions = removed.entry(run[0].0.to_owned()).or_default();
-            if !run.iter().all(|(_, position)| positions.insert(*position)) {
+            let file = matched.entry(run[0].0.to_owned()).or_default();
+            if !run
+                .iter()
+                .all(|(_, (position, clause))| file.entry(*clause).or_default().insert(position.cast_unsigned()))
+            {
                 bail!(MergeTargetRowMultipleMatches, "One MERGE target table row matched more than one source row");
             }
         }

@@ -9,12 +9,13 @@ mod query;
 mod session;
 mod show;
 mod transaction;
+mod write;
 
 use std::sync::Arc;
 
 use lakegate_analyzer::{Context, Parameters};
 use lakegate_plan::{Environment, Functions, TableName};
-use lakegate_syntax::ast::{self, QualifiedName, Statement};
+use lakegate_syntax::ast::{self, QualifiedName, Statement, TableContents};
 use lakegate_types::{Error, Result, Type, Value, Zone, bail, error};
 
 use self::prepared::Submitted;
@@ -45,7 +46,7 @@ pub(crate) fn run(engine: &Arc<Engine>, query: &Arc<Query>, session: &Session) -
     };
     let response = respond().map_err(|error| if submitted.is_indirect { elsewhere(error) } else { error })?;
     query.begin_running();
-    if response.update_type.is_some() {
+    if query.status().is_irrevocable || (response.update_type.is_some() && response.columns.is_empty()) {
         // A cancel that arrives from now on must not claim to have undone it.
         query.end(Ok(()));
     }
@@ -65,7 +66,7 @@ fn missing_schema() -> Error {
 /// All that one statement runs with.
 struct Run<'a> {
     engine: &'a Engine,
-    query: &'a Query,
+    query: &'a Arc<Query>,
     session: &'a Session,
     transaction: Option<Arc<Transaction>>,
     arguments: &'a [ast::Expr],
@@ -77,7 +78,7 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(
         engine: &'a Arc<Engine>,
-        query: &'a Query,
+        query: &'a Arc<Query>,
         session: &'a Session,
         transaction: Option<Arc<Transaction>>,
         arguments: &'a [ast::Expr],
@@ -127,8 +128,11 @@ impl<'a> Run<'a> {
             Statement::Rollback => self.rollback(),
             Statement::Call { name, arguments } => self.call(name, arguments),
             Statement::Define(_) => bail!(NotSupported, "This statement is not supported"),
-            Statement::CreateTable(_) => bail!(NotSupported, "CREATE TABLE is not supported"),
-            Statement::TableExecute(_) => bail!(NotSupported, "ALTER TABLE EXECUTE is not supported"),
+            Statement::CreateTable(create) if let TableContents::Elements(elements) = &create.contents => {
+                self.create_empty_table(create, elements)
+            }
+            Statement::CreateTable(_) | Statement::Modify(_) | Statement::Analyze { .. } => self.write(statement),
+            Statement::TableExecute(execute) => self.maintain(execute),
             Statement::Unsupported { name, .. } => bail!(NotSupported, "{name} is not supported"),
         }
     }

@@ -7,6 +7,7 @@ use lakegate_syntax::parse_statement_with_parameters;
 use lakegate_types::{Result, Type, Value, bail, error};
 
 use super::query::{explain_column, only_validates};
+use super::write::{METRICS, ROWS};
 use super::{Run, elsewhere};
 use crate::response::as_values;
 use crate::{Response, Session, SessionChange};
@@ -83,10 +84,7 @@ impl Run<'_> {
 
     pub(super) fn describe_input(&self, name: &Ident) -> Result<Response> {
         let (statement, parameters) = self.prepared(name)?;
-        let types = match super::session::root_query(&statement) {
-            Some(query) => self.analyze(query, Parameters::Unbound).map_err(elsewhere)?.parameter_types,
-            None => Vec::new(),
-        };
+        let types = self.parameter_types(&statement).map_err(elsewhere)?;
         let row = |position: usize| {
             vec![Value::Int(position as i64), Value::text(types.get(position).unwrap_or(&Type::Unknown).to_string())]
         };
@@ -94,8 +92,22 @@ impl Run<'_> {
         Response::rows(as_values(&[("Position", Type::Bigint), ("Type", Type::VARCHAR)], &rows), &rows)
     }
 
+    fn parameter_types(&self, statement: &Statement) -> Result<Vec<Type>> {
+        let analysis = match statement {
+            Statement::Query(query) | Statement::DescribeQueryOutput(query) => {
+                Some(self.analyze(query, Parameters::Unbound)?)
+            }
+            Statement::Explain { statement, .. } | Statement::ExplainAnalyze { statement, .. } => {
+                return self.parameter_types(statement);
+            }
+            _ => self.analyze_write(statement, Parameters::Unbound)?.and_then(|writing| Some(writing.work?.0)),
+        };
+        Ok(analysis.map(|analysis| analysis.parameter_types).unwrap_or_default())
+    }
+
     pub(super) fn describe_output(&self, name: &Ident) -> Result<Response> {
         let output = |name: String, ty| Output { name, ty, origin: None, aliased: true };
+        let plain = |(name, ty): (&str, _)| Output { aliased: false, ..output(name.into(), ty) };
         let outputs = match self.prepared(name)?.0 {
             Statement::Query(query) => return self.describe_query_output(&query).map_err(elsewhere),
             Statement::Explain { options, .. } => {
@@ -107,7 +119,11 @@ impl Run<'_> {
                 let columns = self.statement(&statement).map_err(elsewhere)?.columns;
                 columns.into_iter().map(|column| output(column.name, column.ty)).collect()
             }
-            _ => Vec::new(),
+            Statement::TableExecute(_) => METRICS.map(plain).to_vec(),
+            statement => {
+                let writing = self.analyze_write(&statement, Parameters::Unbound).map_err(elsewhere)?;
+                writing.map(|_| plain(ROWS)).into_iter().collect()
+            }
         };
         describe_outputs(&outputs)
     }

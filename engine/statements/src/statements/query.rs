@@ -1,7 +1,7 @@
 //! Queries and `EXPLAIN`.
 
 use lakegate_analyzer::{Analysis, Parameters};
-use lakegate_plan::Plan;
+use lakegate_plan::{ColumnIds, Plan};
 use lakegate_syntax::ast::{ExplainFormat, ExplainOption, ExplainType, RootQuery, Statement};
 use lakegate_types::{Result, Type, Value, bail};
 
@@ -13,10 +13,13 @@ impl Run<'_> {
         lakegate_analyzer::analyze(query, &self.context(parameters))
     }
 
+    pub(super) fn optimize(&self, plan: Plan, ids: &mut ColumnIds) -> Result<Plan> {
+        lakegate_optimizer::optimize(plan, ids, &self.tables, &self.functions, self.values.optimizer_options())
+    }
+
     fn plan(&self, query: &RootQuery) -> Result<(Plan, Vec<ResultColumn>)> {
         let Analysis { plan, outputs, mut ids, .. } = self.analyze(query, Parameters::Bound(self.arguments))?;
-        let options = self.values.optimizer_options();
-        let plan = lakegate_optimizer::optimize(plan, &mut ids, &self.tables, &self.functions, options)?;
+        let plan = self.optimize(plan, &mut ids)?;
         Ok((plan, outputs.into_iter().map(|output| ResultColumn { name: output.name, ty: output.ty }).collect()))
     }
 
@@ -39,7 +42,10 @@ impl Run<'_> {
             }
             // These change nothing, so running them is the way to check them.
             Statement::Show(_) | Statement::Unsupported { .. } => self.statement(statement).map(|_| None),
-            _ => Ok(None),
+            _ => {
+                let writing = self.analyze_write(statement, Parameters::Bound(self.arguments))?;
+                writing.filter(|_| !validates).map(|writing| self.explain_write(writing)).transpose()
+            }
         }?;
         if validates {
             return Response::rows([(explain_column(options), Type::Boolean)], &[vec![Value::Boolean(true)]]);

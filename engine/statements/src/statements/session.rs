@@ -11,7 +11,7 @@ use crate::properties::{Property, TIME_ZONE, Values};
 use crate::{Response, SessionChange};
 
 /// The query that a statement runs or explains.
-pub(super) fn root_query(statement: &Statement) -> Option<&RootQuery> {
+fn root_query(statement: &Statement) -> Option<&RootQuery> {
     match statement {
         Statement::Query(query) | Statement::DescribeQueryOutput(query) => Some(query),
         Statement::Explain { statement, .. } | Statement::ExplainAnalyze { statement, .. } => root_query(statement),

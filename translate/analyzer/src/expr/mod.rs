@@ -19,6 +19,7 @@ mod predicate;
 mod reference;
 mod reuse;
 mod special;
+mod store;
 mod subquery;
 mod window;
 

@@ -33,7 +33,7 @@ impl<'a> Analyzer<'a> {
         Ok(self.scan(table, qualifier, Some(Rc::new(name))))
     }
 
-    pub(super) fn scan(
+    pub(crate) fn scan(
         &mut self,
         table: Arc<TableInfo>,
         qualifier: Rc<[String]>,

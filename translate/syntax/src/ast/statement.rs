@@ -1,6 +1,8 @@
 //! Statements.
 
-use super::{Argument, CreateTable, Definition, Expr, Ident, QualifiedName, RootQuery, TableExecute};
+use super::{
+    Argument, CreateTable, Definition, Expr, Ident, Modification, Property, QualifiedName, RootQuery, TableExecute,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Statement {
@@ -76,6 +78,11 @@ pub enum Statement {
     Define(Box<Definition>),
     CreateTable(Box<CreateTable>),
     TableExecute(Box<TableExecute>),
+    Modify(Box<Modification>),
+    Analyze {
+        table: QualifiedName,
+        properties: Vec<Property>,
+    },
     /// A statement that writes or defines something. Only its leading words, such as `CREATE ROLE`, are read.
     Unsupported {
         name: String,

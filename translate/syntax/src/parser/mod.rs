@@ -10,6 +10,7 @@ mod expr;
 mod json;
 mod literal;
 mod lookahead;
+mod modification;
 mod primary;
 mod query;
 mod relation;

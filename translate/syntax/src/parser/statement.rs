@@ -9,12 +9,7 @@ use crate::ast::{
 use crate::lexer::Kind;
 
 /// The leading words, and the names, of the statements that write, other than CREATE, DROP and ALTER.
-const WRITES: [(&str, &str); 9] = [
-    ("INSERT INTO", "INSERT"),
-    ("DELETE FROM", "DELETE"),
-    ("UPDATE", "UPDATE"),
-    ("MERGE INTO", "MERGE"),
-    ("ANALYZE", "ANALYZE"),
+const WRITES: [(&str, &str); 4] = [
     ("REFRESH MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW"),
     ("GRANT", "GRANT"),
     ("REVOKE", "REVOKE"),
@@ -72,6 +67,10 @@ impl Parser<'_> {
             Statement::Rollback
         } else if self.eat("CALL") {
             Statement::Call { name: self.qualified_name()?, arguments: self.arguments()? }
+        } else if self.eat("ANALYZE") {
+            Statement::Analyze { table: self.qualified_name()?, properties: self.with_properties()? }
+        } else if let Some(modification) = self.eat_modification()? {
+            Statement::Modify(modification)
         } else if let Some(definition) = self.eat_definition()? {
             definition
         } else {
@@ -111,7 +110,9 @@ impl Parser<'_> {
     }
 
     fn explain(&mut self) -> Result<Statement> {
-        if self.eat("ANALYZE") {
+        let past_name = self.past_identifiers(1, ".");
+        let explains_analyze = self.is_identifier(1) && (self.is(past_name, "") || self.is_phrase(past_name, "WITH ("));
+        if !explains_analyze && self.eat("ANALYZE") {
             return Ok(Statement::ExplainAnalyze { verbose: self.eat("VERBOSE"), statement: self.inner_statement()? });
         }
         let has_options = self.is(0, "(") && self.is_identifier(1);

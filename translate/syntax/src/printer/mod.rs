@@ -16,6 +16,7 @@ mod data_type;
 mod definition;
 mod expr;
 mod json;
+mod modification;
 mod query;
 mod relation;
 mod routine;

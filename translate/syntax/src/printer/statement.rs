@@ -1,5 +1,6 @@
 //! Statements.
 
+use super::definition::with_properties;
 use super::{clause, enclosed, flag, list, prefix, string};
 use crate::ast::{ExplainOption, GrantObject, LikePattern, Role, Show, Statement};
 
@@ -35,6 +36,8 @@ display!(Statement, |statement, f| match statement {
     Statement::Define(definition) => definition.fmt(f),
     Statement::CreateTable(table) => table.fmt(f),
     Statement::TableExecute(execute) => execute.fmt(f),
+    Statement::Modify(modification) => modification.fmt(f),
+    Statement::Analyze { table, properties } => write!(f, "ANALYZE {table}{}", with_properties(properties)),
     Statement::Unsupported { sql, .. } => f.write_str(&sql.0),
 });
 

@@ -79,7 +79,6 @@ fn statements_that_write_are_named() {
     for (sql, expected) in [
         ("create or replace materialized view v AS SELECT 1", "CREATE MATERIALIZED VIEW"),
         ("/* dbt */ DROP ROLE IF EXISTS r", "DROP ROLE"),
-        ("INSERT INTO t @ b VALUES 1", "INSERT"),
     ] {
         assert!(matches!(parse_statement(sql).unwrap(), Statement::Unsupported { name, .. } if name == expected));
     }

@@ -1,0 +1,67 @@
+//! `CREATE TABLE`, with or without rows.
+
+use std::sync::Arc;
+
+use lakegate_analyzer::{Output, Parameters};
+use lakegate_connector::{Connector, PropertyOwner, TableDefinition, Written};
+use lakegate_plan::{ColumnInfo, Plan, TableName};
+use lakegate_syntax::ast::{CreateTable, TableContents, TableElement};
+use lakegate_types::{Error, Result, bail};
+
+use super::{Destination, Writing};
+use crate::Response;
+use crate::statements::Run;
+
+const UPDATE_TYPE: &str = "CREATE TABLE";
+
+impl Run<'_> {
+    pub(in crate::statements) fn create_empty_table(
+        &self,
+        create: &CreateTable,
+        elements: &[TableElement],
+    ) -> Result<Response> {
+        let table = self.object_name(&create.name)?;
+        if let Some(connector) = self.creator(create, &table).map_err(|error| error.at(create.location))? {
+            let definition = self.table_definition(&table.catalog, create, elements)?;
+            self.allow_change(&table.catalog)?;
+            let destination = Destination::New { connector, definition, replace: create.replace };
+            self.finish_change(self.begin_write(&table, destination)?.write.commit(Written::default()))?;
+        }
+        Ok(Response::update(UPDATE_TYPE))
+    }
+
+    pub(super) fn analyze_creation(&self, create: &CreateTable, parameters: Parameters<'_>) -> Result<Option<Writing>> {
+        let TableContents::Query { aliases, query, with_data } = &create.contents else { return Ok(None) };
+        let table = self.object_name(&create.name)?;
+        let work = || {
+            let Some(connector) = self.creator(create, &table)? else { return Ok(None) };
+            let properties = self.property_values(&table.catalog, PropertyOwner::Table, &create.properties)?;
+            let mut analysis = lakegate_analyzer::analyze_new_rows(query, aliases, &self.context(parameters))?;
+            if !with_data {
+                analysis.plan = Plan::empty(analysis.plan.columns());
+            }
+            let column = |output: &Output| ColumnInfo::new(&output.name, output.ty.clone());
+            let columns = analysis.outputs.iter().map(column).collect();
+            let definition = TableDefinition { columns, comment: create.comment.clone(), properties };
+            Ok(Some((analysis, Destination::New { connector, definition, replace: create.replace })))
+        };
+        let work = work().map_err(|error: Error| error.at(create.location))?;
+        Ok(Some(Writing { update_type: UPDATE_TYPE, table, work }))
+    }
+
+    /// The connector that is to create the table, or `None` if it exists and that is enough.
+    fn creator(&self, create: &CreateTable, name: &TableName) -> Result<Option<Arc<dyn Connector>>> {
+        let connector = self.directory().connector_of_schema(&name.catalog, &name.schema)?;
+        if self.tables.find(name)?.is_none() {
+            if self.is_view(name)? {
+                bail!(TableAlreadyExists, "A view named '{name}' already exists");
+            }
+            self.tables.wait(self.directory().require_schema(&name.catalog, &name.schema))?;
+        } else if create.if_not_exists {
+            return Ok(None);
+        } else if !create.replace {
+            bail!(TableAlreadyExists, "Table '{name}' already exists");
+        }
+        Ok(Some(connector))
+    }
+}

@@ -1,0 +1,148 @@
+//! Statements that write rows. They are planned here, and run while the client polls.
+
+mod create;
+mod maintain;
+mod running;
+
+use std::sync::Arc;
+
+use lakegate_analyzer::{Analysis, Parameters, Target};
+use lakegate_connector::{Connector, PropertyOwner, RelationName, TableDefinition, Write, WriteKind};
+use lakegate_execution::Source;
+use lakegate_plan::{TableInfo, TableName};
+use lakegate_syntax::ast::{Expr, Modification, ModificationKind, Property, QualifiedName, Statement};
+use lakegate_types::{Result, Type, Value, bail, error};
+
+pub(super) use self::maintain::METRICS;
+use self::running::Answer;
+use super::Run;
+use crate::Response;
+
+/// The one column of these statements' results.
+pub(super) const ROWS: (&str, Type) = ("rows", Type::Bigint);
+
+/// A statement that writes rows, analysed. Nothing has been asked of its destination yet.
+pub(super) struct Writing {
+    update_type: &'static str,
+    table: TableName,
+    /// `None` for `CREATE TABLE IF NOT EXISTS` of a table that does.
+    pub(super) work: Option<(Analysis, Destination)>,
+}
+
+pub(super) enum Destination {
+    Existing(Source, WriteKind),
+    New { connector: Arc<dyn Connector>, definition: TableDefinition, replace: bool },
+}
+
+impl Run<'_> {
+    /// `None` for a statement that writes no rows.
+    pub(super) fn analyze_write(&self, statement: &Statement, parameters: Parameters<'_>) -> Result<Option<Writing>> {
+        match statement {
+            Statement::Modify(modification) => self.analyze_modification(modification, parameters).map(Some),
+            Statement::Analyze { table, properties } => self.analyze_statistics(table, properties).map(Some),
+            Statement::CreateTable(create) => self.analyze_creation(create, parameters),
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn write(&self, statement: &Statement) -> Result<Response> {
+        let writing = self.analyze_write(statement, Parameters::Bound(self.arguments))?;
+        let Writing { update_type, table, work } = writing.ok_or(error!(GenericInternalError, "No rows to write"))?;
+        let Some((analysis, destination)) = work else {
+            return Response::update_with_rows(update_type, [ROWS], &[vec![Value::Int(0)]]);
+        };
+        self.allow_change(&table.catalog)?;
+        let (answer, removes_rows) = match &destination {
+            Destination::Existing(_, WriteKind::Analyze(_)) => (Answer::Uncounted, false),
+            Destination::Existing(_, WriteKind::Merge) => (Answer::Count, true),
+            _ => (Answer::Count, false),
+        };
+        let target = self.begin_write(&table, destination)?;
+        self.stream_write(update_type, analysis, removes_rows, target, answer)
+    }
+
+    /// The text of `EXPLAIN`.
+    pub(super) fn explain_write(&self, Writing { update_type, table, work }: Writing) -> Result<String> {
+        let Some((mut analysis, _)) = work else { return Ok(format!("{update_type} {table}: it already exists\n")) };
+        let plan = self.optimize(analysis.plan, &mut analysis.ids)?;
+        let rows = self.engine.executor.explain(&plan, &self.tables.sources());
+        Ok(rows.lines().fold(format!("{update_type} {table}\n"), |text, line| text + "  " + line + "\n"))
+    }
+
+    fn begin_write(&self, table: &TableName, destination: Destination) -> Result<lakegate_execution::Target> {
+        let (write, connector): (Arc<dyn Write>, _) = match destination {
+            Destination::Existing(source, kind) => {
+                (self.tables.wait(source.table.begin_write(kind))?, source.connector)
+            }
+            Destination::New { connector, definition, replace } => {
+                (self.tables.wait(connector.create_table(&relation_name(table), definition, replace))?, connector)
+            }
+        };
+        Ok(lakegate_execution::Target { connector, write })
+    }
+
+    fn analyze_modification(&self, statement: &Modification, parameters: Parameters<'_>) -> Result<Writing> {
+        let (update_type, doing) = match statement.kind {
+            ModificationKind::Insert { .. } => ("INSERT", "Inserting into"),
+            ModificationKind::Delete { .. } => ("DELETE", "Deleting from"),
+            ModificationKind::Update { .. } => ("UPDATE", "Updating"),
+            ModificationKind::Merge(_) => ("MERGE", "Merging into"),
+        };
+        let (table, source) = self.written_table(&statement.table, &format!("{doing} views is not supported"))?;
+        if let Some(branch) = &statement.branch {
+            return Err(error!(NotSupported, "{doing} a branch is not supported").at(branch.location));
+        }
+        let locator = source.table.row_locator().map(|locator| (locator.path, locator.position));
+        let target = Target { table, locator };
+        let analysis = lakegate_analyzer::analyze_modification(statement, &target, &self.context(parameters))?;
+        let kind = match statement.kind {
+            ModificationKind::Insert { .. } => {
+                let position = |name: &String| target.table.columns.iter().position(|column| column.name == *name);
+                WriteKind::Insert {
+                    columns: analysis.outputs.iter().filter_map(|given| position(&given.name)).collect(),
+                }
+            }
+            _ => WriteKind::Merge,
+        };
+        let work = Some((analysis, Destination::Existing(source, kind)));
+        Ok(Writing { update_type, table: target.table.name.clone(), work })
+    }
+
+    fn analyze_statistics(&self, name: &QualifiedName, properties: &[Property]) -> Result<Writing> {
+        let (table, source) = self.written_table(name, "Analyzing views is not supported")?;
+        let properties = self.property_values(&table.name.catalog, PropertyOwner::Analyze, properties)?;
+        let work =
+            Some((self.select(&table, name, None)?, Destination::Existing(source, WriteKind::Analyze(properties))));
+        Ok(Writing { update_type: "ANALYZE", table: table.name.clone(), work })
+    }
+
+    fn select(&self, table: &Arc<TableInfo>, name: &QualifiedName, filter: Option<&Expr>) -> Result<Analysis> {
+        lakegate_analyzer::analyze_selection(table, name, filter, &self.context(Parameters::Bound(self.arguments)))
+    }
+
+    /// The table that a statement writes to, which is the one that its subqueries read.
+    fn written_table(&self, written: &QualifiedName, if_view: &str) -> Result<(Arc<TableInfo>, Source)> {
+        let name = self.object_name(written)?;
+        let find = || {
+            if self.directory().catalog(&name.catalog).is_ok() {
+                if let Some(table) = self.tables.find(&name)? {
+                    return Ok((table.clone(), self.tables.source(table.id)?));
+                }
+                if self.is_view(&name)? {
+                    bail!(NotSupported, "{if_view}");
+                }
+            }
+            bail!(TableNotFound, "Table '{name}' does not exist")
+        };
+        find().map_err(|error| error.at(written.location))
+    }
+
+    fn is_view(&self, name: &TableName) -> Result<bool> {
+        let connector = self.directory().connector_of_schema(&name.catalog, &name.schema)?;
+        Ok(self.tables.wait(connector.view(&relation_name(name)))?.is_some())
+    }
+}
+
+fn relation_name(name: &TableName) -> RelationName {
+    RelationName { schema: name.schema.clone(), name: name.table.clone() }
+}
