@@ -172,6 +172,18 @@ pub trait Table: Any + Send + Sync {
         false
     }
 
+    /// The results of this derived aggregate that the engine works out from its columns, each by its position. The
+    /// table may have further columns for that, after the keys and the calls.
+    fn completions(&self) -> Vec<(usize, Expr)> {
+        Vec::new()
+    }
+
+    /// The most keys that a join may list in a run-time filter. A table that sets this is also sent several ranges for
+    /// more integers than that, and the combinations of a composite key. It suits a source that has indexes.
+    fn most_join_keys(&self) -> Option<usize> {
+        None
+    }
+
     /// Lines for `EXPLAIN` that say what the source will be asked, such as the remote query. No secrets.
     fn describe(&self, _request: &ScanRequest) -> Vec<String> {
         Vec::new()

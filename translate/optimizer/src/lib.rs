@@ -1,6 +1,7 @@
 //! Rewrites of the typed plan.
 
 mod decorrelate;
+mod derive;
 mod distinct_aggregates;
 mod duplicate;
 mod filters;
@@ -20,7 +21,7 @@ use lakegate_types::Result;
 pub struct Options {
     /// Without this, only the rewrites that a plan needs in order to run are made.
     pub optimize: bool,
-    /// Whether sources are given filters and limits.
+    /// Whether sources are given filters, limits, aggregates, top-N and joins.
     pub push_into_sources: bool,
 }
 
@@ -64,8 +65,12 @@ impl Optimizer<'_> {
         plan = self.push_filters(plan)?;
         plan = self.order_joins(plan)?;
         self.ask_sources(&mut plan)?;
-        self.push_limits(&mut plan);
         plan = plan.select(&columns);
+        if self.options.push_into_sources {
+            prune::prune_unread(&mut plan);
+            self.derive_tables(&mut plan)?;
+        }
+        self.push_limits(&mut plan);
         prune::prune_unread(&mut plan);
         Ok(plan)
     }

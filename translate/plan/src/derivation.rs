@@ -19,8 +19,9 @@ pub struct Derivation<T> {
 pub enum Operation<T> {
     /// Yields the keys, then the calls, with the types given. Without keys, it yields one row even for no input.
     ///
-    /// No call has sort keys, and `avg` comes as `sum` and `count`. If a `DISTINCT` call is declined, the table is
-    /// asked for the grouping by its argument, and the derived table for the rest.
+    /// No call has sort keys. A table that declines `avg` is asked again, for a `sum` and a `count`, whose argument may
+    /// be cast to a wider type. Calls that are all `DISTINCT` over one argument come as a grouping by it, and then the
+    /// derived table is asked for the rest.
     Aggregate { keys: Vec<Expr>, calls: Vec<(AggregateCall, Type)> },
     /// Yields the table's columns, for at least the first `count` rows. The engine sorts and cuts them again, so they
     /// may come in any order, and further rows that pass the filters may be among them.

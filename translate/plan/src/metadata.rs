@@ -98,6 +98,8 @@ pub struct Derived {
     pub table: Arc<TableInfo>,
     /// Whether an aggregate's group may come in several rows, which the engine must combine.
     pub partial: bool,
+    /// The results of an aggregate that are not simply their columns, each by its position.
+    pub completions: Vec<(usize, Expr)>,
 }
 
 /// The catalogs, as one statement sees them. Calls may block.

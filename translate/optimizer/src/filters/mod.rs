@@ -11,7 +11,7 @@ use crate::Optimizer;
 use crate::properties::{fails_on_some_rows, is_empty, is_trivial};
 
 /// A filter does not grow past this [`size`] by taking in definitions, since each level could double it.
-const LARGEST_INLINED_FILTER: usize = 40;
+pub(crate) const LARGEST_INLINED_FILTER: usize = 40;
 
 impl Optimizer<'_> {
     pub(crate) fn push_filters(&mut self, plan: Plan) -> Result<Plan> {
@@ -135,7 +135,7 @@ impl Optimizer<'_> {
 }
 
 /// The number of operations.
-fn size(expr: &Expr) -> usize {
+pub(crate) fn size(expr: &Expr) -> usize {
     let mut size = 0;
     expr.any(&mut |expr| {
         size += usize::from(!is_trivial(expr));
