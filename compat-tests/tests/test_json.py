@@ -35,6 +35,8 @@ def test_parsing_keeps_a_numbers_digits(sql, written, canonical):
         ("j.a[*]", "[1,2]"),
         ("t.j.B", '["x"]'),
         ("j.b", None),
+        ("j.c.*", "[1.25]"),
+        ("t.j.*", '["x",[1,2],{"d":1.25}]'),
         ("j.a[1].integer()", 2),
         ("j.B.string()", "x"),
         ("j.B.bigint()", None),
@@ -100,3 +102,8 @@ def test_depth_limit(sql, call):
 def test_path_that_multiplies_items_is_stopped(sql):
     path = "lax $" + "[0, 0, 0, 0, 0, 0, 0, 0]" * 20
     sql.error(f"SELECT json_exists('1', '{path}')", "EXCEEDED_FUNCTION_MEMORY_LIMIT")
+
+
+def test_rows_that_would_lose_their_type_are_refused(sql):
+    table = "JSON_TABLE('1', 'lax $ + 0.5' COLUMNS (x varchar PATH 'lax $'))"
+    sql.error(f"SELECT * FROM {table}", "NOT_SUPPORTED", containing="decimal")

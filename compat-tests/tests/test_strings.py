@@ -40,7 +40,7 @@ def test_value(sql, expression, expected):
         (r"regexp_like('é', '\xe9')", "NOT_SUPPORTED", r"\x{E9}"),
         ("word_stem('aktuell', 'de')", "NOT_SUPPORTED", "aktuell"),
         ("word_stem('adına', 'tr')", "NOT_SUPPORTED", "'tr'"),
-        ("format('%a', 1e0)", "NOT_SUPPORTED", "%a"),
+        ("format('%h', DATE '2020-01-01')", "NOT_SUPPORTED", "%h"),
     ],
 )
 def test_refusal(sql, expression, error, cause):

@@ -8,7 +8,8 @@ use lakegate_types::arrow_form::value_at;
 use lakegate_types::text::{write_bytes_form, write_decimal, write_integer_form, write_java_float};
 use lakegate_types::{Result, Type, Value, bail, error};
 
-use super::numbers::{Digits, Symbols, in_radix, insert_repeated, signed};
+use super::binary::{hash_code, hexadecimal_float, polynomial};
+use super::numbers::{Digits, Symbols, fill_with_zeros, in_radix, insert_repeated, signed};
 use super::specifier::{self, Specifier};
 use super::times::Time;
 use crate::kernel::{Arg, Call, Kernel, Vector, check_size, writing};
@@ -117,7 +118,16 @@ impl Formatter {
                 (_, Some(texts)) => out.push_str(texts.value(row)),
                 _ => write_text(ty, &value_at(column, row)?, out).map_err(|_| mismatch())?,
             },
-            'h' | 'a' => bail!(NotSupported, "format does not support %{}", specifier.conversion),
+            'h' => {
+                let hash = match (ty, column.as_string_view_opt()) {
+                    (Type::Varchar(_) | Type::Json, Some(texts)) => {
+                        Some(polynomial(texts.value(row).encode_utf16().map(u32::from)))
+                    }
+                    _ => hash_code(ty, &value_at(column, row)?),
+                };
+                let hash = hash.ok_or_else(|| error!(NotSupported, "format does not support %h for {ty}"))?;
+                _ = write!(out, "{hash:x}");
+            }
             conversion => {
                 match (conversion, ty, value_at(column, row)?) {
                     ('t', _, value) => {
@@ -132,9 +142,15 @@ impl Formatter {
                         self.digits.set_decimal(value.into(), 0);
                         self.digits.convert(value < 0, specifier, symbols, out);
                     }
-                    ('e' | 'f' | 'g', _, Value::Float(value)) if value.is_nan() => out.push_str("NaN"),
-                    ('e' | 'f' | 'g', _, Value::Float(value)) if value.is_infinite() => {
+                    ('a' | 'e' | 'f' | 'g', _, Value::Float(value)) if value.is_nan() => out.push_str("NaN"),
+                    ('a' | 'e' | 'f' | 'g', _, Value::Float(value)) if value.is_infinite() => {
                         signed(value < 0.0, specifier, false, out, |out| out.push_str("Infinity"));
+                    }
+                    ('a', _, Value::Float(value)) => {
+                        check_size(specifier.precision.unwrap_or(0))?;
+                        let digits = hexadecimal_float(value, specifier.precision);
+                        signed(value.is_sign_negative(), specifier, false, out, |out| _ = write!(out, "0x{digits}"));
+                        fill_with_zeros(start, out.len() - start - digits.len(), specifier, out);
                     }
                     ('e' | 'f' | 'g', _, Value::Float(value)) => {
                         self.digits.set_float(value);

@@ -1,5 +1,6 @@
 //! Text for people to read: format strings, units and colors.
 
+mod binary;
 mod color;
 mod format;
 mod numbers;

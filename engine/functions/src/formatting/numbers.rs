@@ -140,7 +140,7 @@ pub(super) fn signed(
     }
 }
 
-fn fill_with_zeros(start: usize, prefix: usize, specifier: &Specifier, out: &mut String) {
+pub(super) fn fill_with_zeros(start: usize, prefix: usize, specifier: &Specifier, out: &mut String) {
     if let Some(width) = specifier.width.filter(|_| specifier.has('0')) {
         let missing = width.saturating_sub(out[start..].chars().count());
         insert_repeated(out, start + prefix, "0000000000000000", missing);

@@ -3,6 +3,7 @@
 mod class;
 mod class_run;
 mod cursor;
+mod folding;
 mod matcher;
 mod patterns;
 mod replace;

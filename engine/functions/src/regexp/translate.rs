@@ -5,6 +5,7 @@ use regex_syntax::hir::ClassUnicode;
 
 use super::class::{self, WORD};
 use super::cursor::{Code, Cursor, invalid};
+use super::folding;
 use super::width::Width;
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
@@ -221,20 +222,17 @@ impl Translator<'_> {
             '$' if scope.multiline => Ok(self.anchor("(?m:$)")),
             '$' => self.end_anchor(scope),
             '\\' => self.escape(scope),
-            's' | 'S' if scope.ignores_case && scope.behind.is_none() && self.eat_second_s() => Ok(self.sharp_s()),
-            'ß' if scope.ignores_case && scope.behind.is_none() => Ok(self.sharp_s()),
+            letter
+                if scope.ignores_case
+                    && scope.behind.is_none()
+                    && let Some((spellings, taken)) = folding::spellings(letter, self.rest.0) =>
+            {
+                self.rest.0 = &self.rest.0[taken..];
+                self.write(&spellings);
+                Ok(Width::Varying { least: 1 })
+            }
             letter => Ok(self.literal(letter.into(), scope)),
         }
-    }
-
-    fn eat_second_s(&mut self) -> bool {
-        let rest = self.rest.0.strip_prefix(['s', 'S']).filter(|rest| !rest.starts_with(['*', '+', '?', '{']));
-        rest.map(|rest| self.rest.0 = rest).is_some()
-    }
-
-    fn sharp_s(&mut self) -> Width {
-        self.write("(?i:ss|ß)");
-        Width::Varying { least: 1 }
     }
 
     fn literal(&mut self, code: u32, scope: Scope) -> Width {

@@ -1,5 +1,6 @@
-//! `word_stem`. The library's Snowball rules are older than Trino's, so the later changes are made up for here, and
-//! the words for which that is not possible are refused.
+//! `word_stem`. Trino's Snowball rules are newer than those of `rust_stemmers` and older than those of `frostem`, which
+//! serves the languages that have not changed since. For the others, Trino's changes are made up for here, and the
+//! words for which that is not possible are refused.
 
 use std::borrow::Cow;
 
@@ -15,9 +16,22 @@ pub(super) fn register(registry: &mut Registry) {
     }
 }
 
+fn unchanged_algorithm(language: &str) -> Option<frostem::Algorithm> {
+    use frostem::Algorithm::*;
+    Some(match language {
+        "ca" => Catalan,
+        "da" => Danish,
+        "eu" => Basque,
+        "hy" => Armenian,
+        "ir" => Irish,
+        "lt" => Lithuanian,
+        "ro" => Romanian,
+        _ => return None,
+    })
+}
+
 fn algorithm(language: &str) -> Result<Algorithm> {
     Ok(match language {
-        "da" => Algorithm::Danish,
         "de" => Algorithm::German,
         "en" => Algorithm::English,
         "es" => Algorithm::Spanish,
@@ -30,7 +44,7 @@ fn algorithm(language: &str) -> Result<Algorithm> {
         "pt" => Algorithm::Portuguese,
         "ru" => Algorithm::Russian,
         "sv" => Algorithm::Swedish,
-        "ca" | "eu" | "hy" | "ir" | "lt" | "ro" | "tr" => {
+        "tr" => {
             bail!(NotSupported, "word_stem does not support '{language}'")
         }
         _ => bail!(InvalidFunctionArgument, "Unknown stemmer language: {language}"),
@@ -38,13 +52,8 @@ fn algorithm(language: &str) -> Result<Algorithm> {
 }
 
 fn needs_newer_rules(word: &str, algorithm: Algorithm) -> bool {
-    let has_other_than =
-        |letters: &str| !word.chars().all(|letter| letter.is_ascii_lowercase() || letters.contains(letter));
     match algorithm {
-        Algorithm::Danish => {
-            word.chars().zip(word.chars().skip(1)).any(|(letter, next)| letter == next && !letter.is_lowercase())
-        }
-        Algorithm::Finnish => has_other_than("äö"),
+        Algorithm::Finnish => !word.chars().all(|letter| matches!(letter, 'a'..='z' | 'ä' | 'ö')),
         Algorithm::French => word.contains(['ë', 'ï', 'H']),
         Algorithm::German => ["ae", "oe", "ue", "system"].iter().any(|part| word.contains(part)),
         Algorithm::Swedish => word.contains("öst"),
@@ -54,6 +63,10 @@ fn needs_newer_rules(word: &str, algorithm: Algorithm) -> bool {
 
 fn stem(word: &str, mut language: Rest<&str>, out: &mut String) -> Result<()> {
     let language = language.next().unwrap_or("en");
+    if let Some(algorithm) = unchanged_algorithm(language) {
+        out.push_str(&frostem::Stemmer::new(algorithm).stem(word));
+        return Ok(());
+    }
     let algorithm = algorithm(language)?;
     if needs_newer_rules(word, algorithm) {
         bail!(NotSupported, "word_stem does not support the spelling of '{word}' in '{language}'");

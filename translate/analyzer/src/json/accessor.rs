@@ -16,6 +16,7 @@ use crate::scope::{Resolution, Scope};
 enum Part<'a> {
     Name(&'a Ident),
     Subscript(String),
+    AllMembers,
 }
 
 impl<'a> Analyzer<'a> {
@@ -24,10 +25,7 @@ impl<'a> Analyzer<'a> {
         const NULL_OTHERWISE: &JsonValueOptions = &JsonValueOptions { on_empty: None, on_error: None };
         let (parts, ty) = match &expr.kind {
             ExprKind::Dereference { .. } | ExprKind::Subscript { .. } | ExprKind::WildcardSubscript(_) => {
-                let Some(invocation) = self.accessor_path(expr, &parts(expr), scope)? else { return Ok(None) };
-                let wrapper = JsonWrapper::Conditional;
-                let options = JsonQueryOptions { wrapper, quotes: None, on_empty: None, on_error: None };
-                return self.json_at_path(invocation, &options, false).map(Some);
+                return self.accessed_json(expr, &parts(expr), scope);
             }
             ExprKind::MethodCall { receiver, method, arguments } => (parts(receiver), method_type(method, arguments)),
             ExprKind::Function(call)
@@ -46,6 +44,20 @@ impl<'a> Analyzer<'a> {
         self.scalar_at_path(invocation, ty?, NULL_OTHERWISE, false, scope).map(Some)
     }
 
+    /// `target.*`, or `None` if the target is not within a column of JSON.
+    pub(crate) fn json_members(&mut self, target: &'a ast::Expr, scope: &Scope<'a>) -> Result<Option<Expr>> {
+        let mut parts = parts(target);
+        parts.push(Part::AllMembers);
+        self.accessed_json(target, &parts, scope)
+    }
+
+    fn accessed_json(&mut self, expr: &'a ast::Expr, parts: &[Part], scope: &Scope<'a>) -> Result<Option<Expr>> {
+        let Some(invocation) = self.accessor_path(expr, parts, scope)? else { return Ok(None) };
+        let wrapper = JsonWrapper::Conditional;
+        let options = JsonQueryOptions { wrapper, quotes: None, on_empty: None, on_error: None };
+        self.json_at_path(invocation, &options, false).map(Some)
+    }
+
     /// The path that follows the longest column name among the parts, if that column holds JSON.
     fn accessor_path(&mut self, expr: &'a ast::Expr, parts: &[Part], scope: &Scope<'a>) -> Result<Option<Invocation>> {
         const LONGEST_NAME: usize = 4;
@@ -61,6 +73,7 @@ impl<'a> Analyzer<'a> {
             let step = |part: &Part| match part {
                 Part::Name(name) => member(&name.value),
                 Part::Subscript(index) => format!("[{index}]"),
+                Part::AllMembers => ".*".into(),
             };
             let path = format!("lax ${}", parts[length..].iter().map(step).collect::<String>());
             let input = self.call("json_format", vec![field.column.expr()])?;

@@ -58,9 +58,13 @@ impl<'a> Analyzer<'a> {
     ) -> Result<Vec<Item<'a>>> {
         let fields = match target {
             None => scope.fields().iter().collect(),
-            Some(target) => match relation_fields(target, scope)? {
-                Some(fields) => fields,
-                None => return self.row_wildcard(target, scope),
+            Some(target) => match relation_fields(target, scope) {
+                Ok(Some(fields)) => fields,
+                _ if let Some(value) = self.json_members(target, scope)? => {
+                    let field = self.output_field(None, &value);
+                    return Ok(vec![Item { field, value, source: None, location }]);
+                }
+                other => return other.and_then(|_| self.row_wildcard(target, scope)),
             },
         };
         let items: Vec<_> = (fields.into_iter().filter(|field| !field.hidden))

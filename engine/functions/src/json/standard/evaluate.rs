@@ -209,7 +209,8 @@ impl<'a> Evaluation<'a> {
         }
         let place = Place { last: Some(last), ..place };
         for (from, to) in subscripts {
-            let mut index = |node| operators::index(&self.only_item(node, false, place)?, self.environment);
+            let mut index =
+                |node| operators::index(&self.only_item(node, false, place)?, only_selects(node), self.environment);
             let from = index(from)?;
             let to = to.as_ref().map_or(Ok(from), index)?;
             if !self.path.is_lax && (from < 0 || from > to || to > last) {
@@ -305,4 +306,22 @@ fn any(is_lax: bool, results: impl Iterator<Item = Result<bool>>) -> Result<Opti
         }
     }
     Ok(Some(found))
+}
+
+/// Whether `node` yields parts of JSON as they stand, and not values that it computes or is given.
+fn only_selects(mut node: &Node) -> bool {
+    loop {
+        match node {
+            Node::Step(_, Step::Member(_) | Step::AllMembers | Step::Descendants(_))
+            | Node::Context
+            | Node::Current => {
+                return true;
+            }
+            Node::Step(base, Step::Elements(_) | Step::AllElements) if matches!(**base, Node::Variable(_)) => {
+                return true;
+            }
+            Node::Step(base, Step::Elements(_) | Step::AllElements | Step::Filter(_)) => node = base,
+            _ => return false,
+        }
+    }
 }

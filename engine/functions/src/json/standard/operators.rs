@@ -139,11 +139,15 @@ pub(super) fn double<'a>(item: &Item) -> Result<Item<'a>> {
     }
 }
 
-pub(super) fn index(item: &Item, environment: &Arc<Environment>) -> Result<i64> {
+/// A fraction is dropped from a number of the document, and rounded in any other.
+pub(super) fn index(item: &Item, is_from_document: bool, environment: &Arc<Environment>) -> Result<i64> {
     match item {
+        Item::Sql(ty, Value::Float(index)) if is_from_document => {
+            self::index(&Item::Sql(ty.clone(), Value::Float(index.trunc())), false, environment)
+        }
         Item::Sql(ty, Value::Int(index)) if ty.is_integer() => Ok(*index),
         Item::Sql(ty, _) if ty.is_numeric() => {
-            index(&evaluate(&literal(item)?.cast(&Type::Bigint), environment)?, environment)
+            index(&evaluate(&literal(item)?.cast(&Type::Bigint), environment)?, false, environment)
         }
         _ => item.mismatch("a number"),
     }

@@ -153,6 +153,10 @@ impl Invocation {
             out.clear();
             ends.clear();
             for item in items {
+                if let Item::Sql(ty @ (Type::Decimal { .. } | Type::Real), _) = item {
+                    // The columns' paths read each row from its text, where these would be doubles.
+                    bail!(NotSupported, "The rows of JSON_TABLE cannot be computed values of {ty}; add .double()");
+                }
                 document.write(&mut out, item, &mut writer)?;
                 ends.push(out.len());
             }
