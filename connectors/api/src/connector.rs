@@ -49,6 +49,12 @@ pub trait Connector: Send + Sync {
     /// The table as it is now, or at `version`, which a source without versions refuses.
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>>;
 
+    /// Every table, or those of one schema, from a source that can describe them all at once. It has no views, and
+    /// leaves out a table that [`Self::table`] would fail for.
+    async fn all_tables(&self, _schema: Option<&str>) -> Result<Option<Vec<(RelationName, Arc<dyn Table>)>>> {
+        Ok(None)
+    }
+
     /// Asked only for a name that is no table.
     async fn view(&self, _name: &RelationName) -> Result<Option<View>> {
         Ok(None)
@@ -65,8 +71,8 @@ pub trait Connector: Send + Sync {
     }
 
     /// Makes one change, all or nothing. The engine lets this finish, even if the query is cancelled.
-    async fn change(&self, _change: Change) -> Result<()> {
-        bail!(NotSupported, "This connector does not support changes")
+    async fn change(&self, change: Change) -> Result<()> {
+        Err(change.refusal())
     }
 
     /// `CREATE TABLE`, with or without rows. The table appears, or replaces the old one, when the write commits.

@@ -2,6 +2,7 @@
 
 use lakegate_relational::{ColumnBuilder, DecimalDigits, Rounding, unexpected_value};
 use lakegate_types::calendar::{CivilDate, PICOS_PER_MICRO, SECONDS_PER_DAY};
+use lakegate_types::number_form::Parts;
 use lakegate_types::{Result, Type, bail, error};
 use mysql_async::Value as Cell;
 
@@ -29,6 +30,7 @@ impl Decoder {
             (Cell::Bytes(text), &Type::Decimal { precision, scale }) => {
                 column.integer(self.decimal(text, DecimalDigits::new(precision, scale))?)
             }
+            (Cell::Bytes(text), Type::Number) => column.number(number(text)?),
             (Cell::Bytes(bytes), _) => column.bytes(bytes),
             (&Cell::Int(0), Type::Date) | (&Cell::Date(0, 0, 0, 0, 0, 0, 0), _) => self.zero_date(column),
             (&Cell::Int(year @ 1..=9999), Type::Date) => column.integer(days(year as u16, 1, 1)?),
@@ -67,19 +69,31 @@ impl Decoder {
     }
 
     fn decimal(self, text: &[u8], mut digits: DecimalDigits) -> Result<i128> {
-        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
-        let mut parts = unsigned.splitn(2, |byte| *byte == b'.');
-        let (whole, fraction) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let (negative, whole, fraction) = split_decimal(text)?;
         let mut exponent = whole.len() as i32;
         for group in whole.chunks(GROUP_DIGITS).chain(fraction.chunks(GROUP_DIGITS)) {
-            if !group.iter().all(u8::is_ascii_digit) {
-                return Err(unexpected_value());
-            }
             exponent -= group.len() as i32;
             digits.add(group.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')), exponent);
         }
-        digits.finish(unsigned.len() < text.len(), self.rounding)
+        digits.finish(negative, self.rounding)
     }
+}
+
+/// Whether it is negative, and the digits before and after its point.
+fn split_decimal(text: &[u8]) -> Result<(bool, &[u8], &[u8])> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let mut parts = unsigned.splitn(2, |byte| *byte == b'.');
+    let (whole, fraction) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    if !whole.iter().chain(fraction).all(u8::is_ascii_digit) {
+        return Err(unexpected_value());
+    }
+    Ok((unsigned.len() < text.len(), whole, fraction))
+}
+
+fn number(text: &[u8]) -> Result<Parts> {
+    let (negative, whole, fraction) = split_decimal(text)?;
+    let digits = whole.iter().chain(fraction).map(|digit| digit - b'0').collect();
+    Ok(Parts::Finite { negative, digits, scale: fraction.len() as i64 })
 }
 
 fn days(year: u16, month: u8, day: u8) -> Result<i64> {

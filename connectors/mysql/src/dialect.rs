@@ -1,28 +1,17 @@
-//! MySQL's catalog and types, and the SQL under which it compares as Trino does.
+//! MySQL's types, and the SQL under which it compares as Trino does.
 
 use std::ops::RangeInclusive;
 
-use lakegate_relational::{CatalogQueries, Dialect, Literal, Mapping, Operands, Record, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, WideDecimals};
 use lakegate_types::calendar::{PICOS_PER_SECOND, SECONDS_PER_DAY};
 use lakegate_types::{Type, Value, Zoned};
 
-static QUERIES: CatalogQueries = CatalogQueries {
-    schemas: "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA \
-        WHERE SCHEMA_NAME NOT IN ('information_schema', 'mysql', 'sys')",
-    tables: "SELECT TABLE_NAME, IF(TABLE_TYPE = 'VIEW', '', TABLE_COMMENT) FROM information_schema.TABLES \
-        WHERE TABLE_SCHEMA = ?",
-    and_table_named: " AND LOWER(TABLE_NAME) = ?",
-    columns: "SELECT COLUMN_NAME, IS_NULLABLE, COLUMN_COMMENT, DATA_TYPE, COLUMN_TYPE, \
-        CONCAT(COALESCE(CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, DATETIME_PRECISION)), CONCAT(NUMERIC_SCALE), \
-        CHARACTER_SET_NAME, COLLATION_NAME \
-        FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION",
-    statistics: "SELECT CONCAT(t.TABLE_ROWS), s.COLUMN_NAME, CONCAT(NULLIF(MAX(s.CARDINALITY), 0)), '' \
+const STATISTICS: &str = "SELECT CONCAT(t.TABLE_ROWS), s.COLUMN_NAME, CONCAT(NULLIF(MAX(s.CARDINALITY), 0)), '' \
         FROM information_schema.TABLES t LEFT JOIN information_schema.STATISTICS s \
         ON s.TABLE_SCHEMA = t.TABLE_SCHEMA AND s.TABLE_NAME = t.TABLE_NAME AND s.SEQ_IN_INDEX = 1 \
-        WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? GROUP BY t.TABLE_ROWS, s.COLUMN_NAME",
-};
+        WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? GROUP BY t.TABLE_ROWS, s.COLUMN_NAME";
 
-// The fields of a row of `QUERIES.columns`.
+// The fields of a column's description.
 const TYPE_NAME: usize = 3;
 const DECLARATION: usize = 4;
 const SIZE: usize = 5;
@@ -31,7 +20,7 @@ const CHARACTER_SET: usize = 7;
 const COLLATION: usize = 8;
 
 /// The years 1 to 9999, in days since 1970.
-const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+pub(crate) const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 /// What a `TIMESTAMP` can hold, in seconds since 1970.
 const INSTANTS: RangeInclusive<i128> = 1..=i32::MAX as i128;
 /// These have several codes for some characters, so a value converted to them may miss the one that is stored.
@@ -104,8 +93,8 @@ impl Dialect for MySqlDialect {
         }
     }
 
-    fn catalog_queries(&self) -> &'static CatalogQueries {
-        &QUERIES
+    fn statistics_query(&self) -> &'static str {
+        STATISTICS
     }
 
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping> {

@@ -8,19 +8,23 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use lakegate_relational::{BatchBuilder, Driver, Literal, Query, Session, unexpected_value};
+use lakegate_relational::{BatchBuilder, Driver, Literal, Query, ResultColumn, Session, subquery, unexpected_value};
 use lakegate_types::calendar::{CivilDate, PICOS_PER_DAY, PICOS_PER_MICRO, PICOS_PER_SECOND, split_days};
 use lakegate_types::{Error, Result, Type, Value, Zoned, bail, error};
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, DriverError, IoError, Value as Cell};
+use mysql_async::{Conn, DriverError, IoError, Row, Value as Cell, from_row_opt};
 
 use crate::decode::Decoder;
 use crate::options::Options;
+use crate::passthrough::result_column;
 
 /// A connection's id, and its client's address and port. After a restart, or behind a load balancer, the id alone may
 /// be somebody else's.
 const IDENTITIES: &str = "SELECT CONCAT(ID), HOST FROM information_schema.PROCESSLIST WHERE ID = ";
 type Identity = (u64, String);
+
+/// The warnings that a value was out of range, cut, wrong, in no character set of the column's, or too long.
+const CHANGED_VALUE: [u16; 5] = [1264, 1265, 1292, 1366, 1406];
 
 pub(crate) struct MySqlDriver {
     options: Arc<Options>,
@@ -63,7 +67,7 @@ async fn open(options: &Options) -> Result<Conn> {
 
 async fn identify(connection: &mut Conn, id: &str) -> Result<Option<Identity>> {
     let row = connection.query_first(format!("{IDENTITIES}{id}")).await.map_err(failure)?;
-    Ok(row.and_then(|row| mysql_async::from_row_opt(row).ok()))
+    Ok(row.and_then(|row| from_row_opt(row).ok()))
 }
 
 fn failure(cause: mysql_async::Error) -> Error {
@@ -108,6 +112,40 @@ impl Session for MySqlSession {
                 yield batch;
             }
         })
+    }
+
+    async fn execute(&mut self, script: &str) -> Result<()> {
+        self.connection()?.query_drop(script).await.map_err(failure)
+    }
+
+    async fn describe(&mut self, query: &str) -> Result<Vec<ResultColumn>> {
+        let connection = self.connection()?;
+        let alone = connection.prep(query).await.map_err(failure)?;
+        if alone.num_params() > 0 {
+            bail!(NotSupported, "A passed-through query cannot have parameters");
+        }
+        if alone.num_columns() == 0 {
+            return Ok(Vec::new());
+        }
+        // A subquery's columns can have other names and types than the query's own.
+        let wrapped = connection.prep(format!("SELECT * FROM {}", subquery(query))).await.map_err(failure)?;
+        Ok(wrapped.columns().iter().map(result_column).collect())
+    }
+
+    /// Even in strict mode, MySQL rounds decimals and cuts trailing spaces with only a note.
+    async fn load(&mut self, target: &str, rows: Vec<u8>) -> Result<()> {
+        let connection = self.connection()?;
+        let statement = [format!("INSERT INTO {target} VALUES ").as_bytes(), &rows].concat();
+        connection.query_drop(statement).await.map_err(failure)?;
+        if connection.get_warnings() == 0 {
+            return Ok(());
+        }
+        let warnings: Vec<Row> = connection.query("SHOW WARNINGS").await.map_err(failure)?;
+        let mut warnings = warnings.into_iter().filter_map(|row| from_row_opt::<(String, u16, String)>(row).ok());
+        match warnings.find(|(_, code, _)| CHANGED_VALUE.contains(code)) {
+            Some((_, code, message)) => bail!(JdbcError, "A value would be stored inexactly: {message} (error {code})"),
+            None => Ok(()),
+        }
     }
 
     fn cancel(&self) -> BoxFuture<'static, Result<()>> {

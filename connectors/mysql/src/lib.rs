@@ -1,20 +1,25 @@
 //! The `mysql` and `mariadb` connectors.
 
 mod decode;
+mod definitions;
 mod dialect;
 mod driver;
+mod listings;
 mod options;
+mod passthrough;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use lakegate_connector::{Connector, ConnectorContext, Properties};
-use lakegate_relational::{Endpoint, Settings};
+use lakegate_relational::{Database, Endpoint, Settings};
 use lakegate_types::Result;
 
 use crate::decode::Decoder;
+use crate::definitions::MySqlDefinitions;
 use crate::dialect::MySqlDialect;
 use crate::driver::MySqlDriver;
+use crate::listings::MySqlListings;
 use crate::options::Options;
 
 pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Arc<dyn Connector>> {
@@ -28,6 +33,11 @@ pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result
 
     let zero_dates_are_null = options.zero_dates_are_null;
     let driver = MySqlDriver::new(options, Decoder { zero_dates_are_null, rounding: settings.decimals.rounding });
-    let dialect = MySqlDialect { zero_dates_are_null };
-    lakegate_relational::connector(context, settings, &endpoint, Arc::new(dialect), Box::new(driver))
+    let database = Database {
+        dialect: Arc::new(MySqlDialect { zero_dates_are_null }),
+        listings: &MySqlListings,
+        definitions: &MySqlDefinitions,
+        driver: Box::new(driver),
+    };
+    lakegate_relational::connector(context, settings, &endpoint, database)
 }

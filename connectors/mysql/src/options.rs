@@ -40,8 +40,10 @@ const IGNORED: &[&str] = &[
 ];
 
 /// Settings of the server that would change answers: a default row limit, `IS NULL` that finds the last inserted row,
-/// padded `char`s, an open snapshot. The write time-out would drop a slow reader after a minute.
-const PIN_SESSION: &str = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, \
+/// padded `char`s, an open snapshot, a stored value other than the one that was sent. The write time-out would drop
+/// a slow reader after a minute.
+const PIN_SESSION: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_notes = 1, \
+    sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', completion_type = 'NO_CHAIN', \
     sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, net_write_timeout = 86400";
 const LARGEST_PACKET: usize = 1 << 30;
 

@@ -2,6 +2,7 @@
 
 use lakegate_relational::{ColumnBuilder, DecimalDigits, Rounding, unexpected_value};
 use lakegate_types::calendar::{PICOS_PER_DAY, PICOS_PER_MICRO, picos_per_step};
+use lakegate_types::number_form::Parts;
 use lakegate_types::{Error, Result, Type, Zone, Zoned, bail, error};
 use tokio_postgres::types::{FromSql, Kind, Type as Wire};
 
@@ -9,6 +10,7 @@ use crate::{EPOCH_DAYS, EPOCH_MICROS};
 
 const NUMERIC_NEGATIVE: u16 = 0x4000;
 const NUMERIC_NAN: u16 = 0xC000;
+const NUMERIC_INFINITY: u16 = 0xD000;
 
 /// What is left to read of a value.
 pub(crate) struct Cell<'a>(pub &'a [u8]);
@@ -55,8 +57,9 @@ pub(crate) fn decode(wire: &Wire, bytes: Option<&[u8]>, rounding: Rounding, colu
         (Type::Real, &Wire::FLOAT4) => column.float(f32::from_be_bytes(cell.take()?).into()),
         (Type::Double, &Wire::FLOAT8) => column.float(f64::from_be_bytes(cell.take()?)),
         (&Type::Decimal { precision, scale }, &Wire::NUMERIC) => {
-            column.integer(numeric(cell, DecimalDigits::new(precision, scale), rounding)?)
+            column.integer(Numeric::read(cell)?.unscaled(DecimalDigits::new(precision, scale), rounding)?)
         }
+        (Type::Number, &Wire::NUMERIC) => column.number(Numeric::read(cell)?.parts()),
         (Type::Varchar(_) | Type::Char(_), &Wire::TEXT | &Wire::VARCHAR | &Wire::BPCHAR | &Wire::NAME)
         | (Type::Varbinary, &Wire::BYTEA)
         | (Type::Uuid, &Wire::UUID)
@@ -96,19 +99,46 @@ fn time_of_day(micros: i64, precision: u8) -> i64 {
     micros.saturating_mul(PICOS_PER_MICRO).min(PICOS_PER_DAY - picos_per_step(precision))
 }
 
-/// A count of digits in base 10,000, the first one's exponent, a sign, a display scale, and then the digits.
-fn numeric(mut cell: Cell, mut digits: DecimalDigits, rounding: Rounding) -> Result<i128> {
-    let count = u16::from_be_bytes(cell.take()?);
-    let weight = i16::from_be_bytes(cell.take()?);
-    let sign = u16::from_be_bytes(cell.take()?);
-    cell.take::<2>()?;
-    if sign > NUMERIC_NEGATIVE {
-        return Err(unrepresentable(if sign == NUMERIC_NAN { "NaN" } else { "infinity" }));
+struct Numeric<'a> {
+    /// In base 10,000.
+    digits: &'a [[u8; 2]],
+    /// The first digit's exponent.
+    weight: i32,
+    sign: u16,
+}
+
+impl<'a> Numeric<'a> {
+    /// A count of digits, the weight, the sign, a display scale, and then the digits.
+    fn read(mut cell: Cell<'a>) -> Result<Self> {
+        cell.take::<2>()?;
+        let (weight, sign) = (i16::from_be_bytes(cell.take()?).into(), u16::from_be_bytes(cell.take()?));
+        cell.take::<2>()?;
+        Ok(Self { digits: cell.0.as_chunks().0, weight, sign })
     }
-    for index in 0..i32::from(count) {
-        digits.add(u16::from_be_bytes(cell.take()?).into(), 4 * (i32::from(weight) - index));
+
+    fn unscaled(self, mut sum: DecimalDigits, rounding: Rounding) -> Result<i128> {
+        if self.sign > NUMERIC_NEGATIVE {
+            return Err(unrepresentable(if self.sign == NUMERIC_NAN { "NaN" } else { "infinity" }));
+        }
+        for (index, digit) in (0..).zip(self.digits) {
+            sum.add(u16::from_be_bytes(*digit).into(), 4 * (self.weight - index));
+        }
+        sum.finish(self.sign == NUMERIC_NEGATIVE, rounding)
     }
-    digits.finish(sign == NUMERIC_NEGATIVE, rounding)
+
+    fn parts(self) -> Parts {
+        let decimal = |digit: &[u8; 2]| [1000, 100, 10, 1].map(|unit| (u16::from_be_bytes(*digit) / unit % 10) as u8);
+        match self.sign {
+            ..=NUMERIC_NEGATIVE => Parts::Finite {
+                negative: self.sign == NUMERIC_NEGATIVE,
+                digits: self.digits.iter().flat_map(decimal).collect(),
+                scale: 4 * (self.digits.len() as i64 - 1 - i64::from(self.weight)),
+            },
+            NUMERIC_NAN => Parts::NonFinite(f64::NAN),
+            NUMERIC_INFINITY => Parts::NonFinite(f64::INFINITY),
+            _ => Parts::NonFinite(f64::NEG_INFINITY),
+        }
+    }
 }
 
 /// A count of dimensions, flags, the elements' type, each dimension's length and first index, and then the elements.

@@ -1,45 +1,15 @@
-//! PostgreSQL's catalog and types, and the SQL under which it compares as Trino does.
+//! PostgreSQL's types, and the SQL under which it compares as Trino does.
 //!
 //! Every column is selected as a built-in type. The driver looks any other up with a second statement, which would
 //! wait for ever behind the unread result.
 
-use lakegate_relational::{CatalogQueries, Dialect, Literal, Mapping, Operands, Record, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, WideDecimals};
 use lakegate_types::Type;
 
 use crate::parameter::Parameter;
 
-static QUERIES: CatalogQueries = CatalogQueries {
-    schemas: "SELECT nspname FROM pg_catalog.pg_namespace \
-        WHERE nspname <> 'information_schema' AND nspname !~ '^pg_(toast|temp_)'",
-    tables: "SELECT c.relname, pg_catalog.obj_description(c.oid, 'pg_class') \
-        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
-        WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f')",
-    and_table_named: " AND pg_catalog.lower(c.relname) = $2",
-    // Each step goes from a domain to its base type, or from an array to its element.
-    columns: "WITH RECURSIVE steps AS ( \
-            SELECT a.attrelid, a.attnum, a.attname, a.attnotnull AND c.relkind <> 'f' AS required, a.attcollation, \
-                a.atttypid AS declared, a.atttypid AS type, a.atttypmod AS modifier, a.attndims::int AS dimensions, \
-                false AS in_array, 0 AS depth \
-            FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid \
-                JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
-            WHERE n.nspname = $1 AND c.relname = $2 AND a.attnum > 0 AND NOT a.attisdropped \
-        UNION ALL \
-            SELECT attrelid, attnum, attname, required, attcollation, declared, \
-                CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, \
-                CASE typtype WHEN 'd' THEN typtypmod ELSE modifier END, \
-                greatest(dimensions, typndims), in_array OR typtype <> 'd', depth + 1 \
-            FROM steps JOIN pg_catalog.pg_type t ON t.oid = type \
-            WHERE typtype = 'd' OR (NOT in_array AND typcategory = 'A' AND typarray = 0)) \
-        SELECT DISTINCT ON (attnum) attname, CASE WHEN required THEN 'NO' ELSE 'YES' END, \
-            pg_catalog.col_description(attrelid, attnum), \
-            (SELECT typname FROM pg_catalog.pg_type WHERE oid = declared), \
-            (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = typnamespace), typname, typtype::text, \
-            nullif(modifier, -1)::text, CASE WHEN in_array THEN greatest(dimensions, 1)::text END, \
-            (SELECT collisdeterministic::text FROM pg_catalog.pg_collation WHERE oid = attcollation), \
-            pg_catalog.getdatabaseencoding() \
-        FROM steps JOIN pg_catalog.pg_type t ON t.oid = type ORDER BY attnum, depth DESC",
-    // A table that was never analysed has only the count that its writers kept.
-    statistics: "SELECT (SELECT sum(CASE WHEN p.reltuples > 0 THEN p.reltuples::float8 \
+/// A table that was never analysed has only the count that its writers kept.
+const STATISTICS: &str = "SELECT (SELECT sum(CASE WHEN p.reltuples > 0 THEN p.reltuples::float8 \
                     ELSE pg_catalog.pg_stat_get_live_tuples(p.oid) END) \
                 FROM pg_catalog.pg_class p WHERE p.oid IN ( \
                     SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid) WHERE isleaf UNION SELECT c.oid) \
@@ -47,10 +17,9 @@ static QUERIES: CatalogQueries = CatalogQueries {
             s.attname, nullif(s.n_distinct, 0)::text, s.null_frac::text \
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
             LEFT JOIN pg_catalog.pg_stats s ON s.schemaname = $1 AND s.tablename = $2 \
-        WHERE n.nspname = $1 AND c.relname = $2 ORDER BY s.inherited DESC",
-};
+        WHERE n.nspname = $1 AND c.relname = $2 ORDER BY s.inherited DESC";
 
-// The fields of a row of `QUERIES.columns`, about the type that its steps end at.
+// The fields of a column's description, about the type that its steps end at.
 const TYPE_SCHEMA: usize = 4;
 const TYPE_NAME: usize = 5;
 const TYPE_KIND: usize = 6;
@@ -125,7 +94,8 @@ fn built_in(column: &str, description: &Record, decimals: WideDecimals) -> Optio
         "numeric" => {
             // The scale is a signed number in the lowest 11 bits.
             let declared = size.map(|bits| ((bits >> 16) as i32, ((bits & 0x7ff) ^ 0x400) as i32 - 0x400));
-            decimals.map(declared, column)?.fallible()
+            let mapping = decimals.map(declared, column)?.fallible();
+            Mapping { nan: mapping.ty.has_nan().then_some("'NaN'"), ..mapping }
         }
         "text" | "name" | "varchar" => text(Type::Varchar(size), column, description, deterministic),
         "bpchar" => match size {
@@ -178,8 +148,8 @@ impl Dialect for PostgreSqlDialect {
         Parameter::new(literal).is_ok()
     }
 
-    fn catalog_queries(&self) -> &'static CatalogQueries {
-        &QUERIES
+    fn statistics_query(&self) -> &'static str {
+        STATISTICS
     }
 
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping> {

@@ -7,20 +7,24 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use async_stream::try_stream;
 use async_trait::async_trait;
-use futures::TryStreamExt;
+use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+use futures::{SinkExt, TryStreamExt};
 use lakegate_connector::Properties;
-use lakegate_relational::{BatchBuilder, Driver, Endpoint, Query, Rounding, Session};
-use lakegate_types::{Error, Result, error};
+use lakegate_relational::{
+    BatchBuilder, Driver, Endpoint, Query, ResultColumn, Rounding, Session, SharedScan, subquery,
+};
+use lakegate_types::{Error, Result, bail, error};
 use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::decode::{Cell, decode};
+use crate::definitions::literal;
 use crate::parameter::Parameter;
-use crate::tls;
+use crate::{passthrough, ranges, tls};
 
 /// These tune the Java driver, or choose among several hosts.
 const IGNORED: &[&str] = &[
@@ -35,7 +39,6 @@ const IGNORED: &[&str] = &[
     "preferQueryMode",
     "prepareThreshold",
     "preparedStatementCache*",
-    "readOnly",
     "reWriteBatchedInserts",
     "stringtype",
     "tcpKeepAlive",
@@ -47,8 +50,8 @@ const PIN_SESSION: &str = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extr
 pub(crate) struct PostgreSqlDriver {
     config: Config,
     tls: MakeRustlsConnect,
-    /// Tables are always named in full, but functions that views call may depend on it.
-    search_path: Option<String>,
+    /// Run on each new connection.
+    setup: String,
     rounding: Rounding,
 }
 
@@ -91,7 +94,15 @@ impl PostgreSqlDriver {
         if let Some(options) = parameters.take("options") {
             config.options(options);
         }
-        Ok(Self { config, tls, search_path: parameters.take("currentSchema"), rounding })
+        let mut setup = PIN_SESSION.to_owned();
+        // Tables are always named in full, but views' functions and passed-through queries may depend on it.
+        if let Some(path) = parameters.take("currentSchema") {
+            setup += &format!("; SELECT pg_catalog.set_config('search_path', {}, false)", literal(&path));
+        }
+        if parameters.take_bool("readOnly")? == Some(true) {
+            setup += "; SET default_transaction_read_only = on";
+        }
+        Ok(Self { config, tls, setup, rounding })
     }
 }
 
@@ -100,10 +111,7 @@ impl Driver for PostgreSqlDriver {
     async fn connect(&self) -> Result<Box<dyn Session>> {
         let (client, connection) = self.config.connect(self.tls.clone()).await.map_err(failure)?;
         let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        client.batch_execute(PIN_SESSION).await.map_err(failure)?;
-        if let Some(path) = &self.search_path {
-            client.execute("SELECT set_config('search_path', $1, false)", &[path]).await.map_err(failure)?;
-        }
+        client.batch_execute(&self.setup).await.map_err(failure)?;
         Ok(Box::new(PostgreSqlSession {
             client,
             tls: self.tls.clone(),
@@ -136,9 +144,10 @@ impl Session for PostgreSqlSession {
             let mut builder = None;
             while let Some(row) = rows.try_next().await.map_err(failure)? {
                 let builder = builder.get_or_insert_with(|| BatchBuilder::new(query, row.len()));
+                let wires = row.columns();
                 let full = builder.push(row.raw_size_bytes(), |at, column| {
                     let cell: Option<Cell> = row.try_get(at).map_err(failure)?;
-                    decode(row.columns()[at].type_(), cell.map(|cell| cell.0), self.rounding, column)
+                    decode(wires[at].type_(), cell.map(|cell| cell.0), self.rounding, column)
                 })?;
                 if let Some(batch) = full {
                     yield batch;
@@ -148,6 +157,33 @@ impl Session for PostgreSqlSession {
                 yield batch;
             }
         })
+    }
+
+    async fn execute(&mut self, script: &str) -> Result<()> {
+        self.client.batch_execute(script).await.map_err(failure)
+    }
+
+    async fn describe(&mut self, query: &str) -> Result<Vec<ResultColumn>> {
+        let alone = self.client.prepare(query).await.map_err(failure)?;
+        if !alone.params().is_empty() {
+            bail!(NotSupported, "A passed-through query cannot have parameters");
+        }
+        if alone.columns().is_empty() {
+            return Ok(Vec::new());
+        }
+        let wrapped = self.client.prepare(&format!("SELECT * FROM {}", subquery(query))).await.map_err(failure)?;
+        passthrough::refuse_side_effects(self, query).await?;
+        passthrough::result_columns(self, wrapped.columns()).await
+    }
+
+    async fn load(&mut self, target: &str, rows: Vec<u8>) -> Result<()> {
+        let mut copy = pin!(self.client.copy_in(&format!("COPY {target} FROM STDIN")).await.map_err(failure)?);
+        copy.send(Bytes::from(rows)).await.map_err(failure)?;
+        copy.finish().await.map(drop).map_err(failure)
+    }
+
+    async fn share_scan(&mut self, table: &str) -> Result<SharedScan> {
+        ranges::share_scan(self, table).await
     }
 
     fn cancel(&self) -> BoxFuture<'static, Result<()>> {

@@ -1,20 +1,27 @@
 //! The `postgresql` connector.
 
+mod copy;
 mod decode;
+mod definitions;
 mod dialect;
 mod driver;
+mod listings;
 mod parameter;
+mod passthrough;
+mod ranges;
 mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use lakegate_connector::{Connector, ConnectorContext, Properties};
-use lakegate_relational::{Endpoint, Settings};
+use lakegate_relational::{Database, Endpoint, Settings};
 use lakegate_types::Result;
 
+use crate::definitions::PostgreSqlDefinitions;
 use crate::dialect::{Arrays, PostgreSqlDialect};
 use crate::driver::PostgreSqlDriver;
+use crate::listings::PostgreSqlListings;
 
 /// Where PostgreSQL counts dates and timestamps from: January 1, 2000.
 const EPOCH_DAYS: i64 = 10_957;
@@ -33,11 +40,11 @@ pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result
     let driver = PostgreSqlDriver::new(&endpoint, &mut parameters, settings.decimals.rounding)?;
     parameters.finish(&format!("The connection-url of catalog '{}'", context.catalog))?;
 
-    lakegate_relational::connector(
-        context,
-        settings,
-        &endpoint,
-        Arc::new(PostgreSqlDialect { arrays }),
-        Box::new(driver),
-    )
+    let database = Database {
+        dialect: Arc::new(PostgreSqlDialect { arrays }),
+        listings: &PostgreSqlListings,
+        definitions: &PostgreSqlDefinitions,
+        driver: Box::new(driver),
+    };
+    lakegate_relational::connector(context, settings, &endpoint, database)
 }

@@ -3,6 +3,7 @@
 use bytes::BytesMut;
 use lakegate_relational::Literal;
 use lakegate_types::calendar::PICOS_PER_MICRO;
+use lakegate_types::number_form::{self, Parts};
 use lakegate_types::{Result, Type, Value, Zoned, error};
 use tokio_postgres::types::{Format, IsNull, ToSql, Type as Wire, to_sql_checked};
 
@@ -31,6 +32,13 @@ fn encode(literal: &Literal) -> Option<(Vec<u8>, Wire)> {
     };
     Some(match (&literal.ty, &literal.value) {
         (Type::Decimal { .. }, _) => (literal.to_string().into(), Wire::NUMERIC),
+        (Type::Number, Value::Bytes(bytes)) => {
+            let mut text = String::new();
+            matches!(Parts::read(bytes), Parts::Finite { .. })
+                .then(|| number_form::write_text(&mut text, bytes))?
+                .ok()?;
+            (text.into(), Wire::NUMERIC)
+        }
         (Type::Date, Value::Int(days)) => {
             let days = Some(days - EPOCH_DAYS).filter(|days| (FIRST_DAY..END_OF_DATES).contains(days))?;
             ((days as i32).to_be_bytes().into(), Wire::DATE)

@@ -11,7 +11,8 @@ use arrow::datatypes::DataType;
 use lakegate_connector::BATCH_ROWS;
 use lakegate_json::{Style, Writer};
 use lakegate_types::calendar::PICOS_PER_MICRO;
-use lakegate_types::{Error, Result, Type, Zoned, arrow_form, error};
+use lakegate_types::number_form::{MAX_DIGITS, Parts};
+use lakegate_types::{Error, Result, Type, Zoned, arrow_form, bail, error};
 
 use crate::Query;
 
@@ -20,6 +21,7 @@ const BATCH_BYTES: usize = 4 << 20;
 pub struct BatchBuilder {
     columns: Vec<(String, ColumnBuilder)>,
     kept: usize,
+    signals: usize,
     rows: usize,
     bytes: usize,
 }
@@ -29,7 +31,7 @@ impl BatchBuilder {
     pub fn new(query: &Query, width: usize) -> Self {
         let columns = query.columns.clone().unwrap_or_else(|| vec![("of the catalog".into(), Type::VARCHAR); width]);
         let columns: Vec<_> = columns.into_iter().map(|(name, ty)| (name, ColumnBuilder::new(ty))).collect();
-        Self { kept: columns.len() - query.checked, columns, rows: 0, bytes: 0 }
+        Self { kept: columns.len() - query.checked - query.signals, signals: query.signals, columns, rows: 0, bytes: 0 }
     }
 
     /// Adds a row of about `bytes` bytes, of which `decode` adds each cell. Gives a batch when one is full.
@@ -53,6 +55,12 @@ impl BatchBuilder {
             return Ok(None);
         }
         let mut arrays = self.columns.iter_mut().map(|(_, column)| column.finish()).collect::<Result<Vec<_>>>()?;
+        if arrays.iter().skip(self.kept).take(self.signals).any(|signal| signal.null_count() < signal.len()) {
+            return Err(error!(
+                NumericValueOutOfRange,
+                "Overflow: an aggregate, or a value in it, is too large for its type"
+            ));
+        }
         arrays.truncate(self.kept);
         self.bytes = 0;
         arrow_form::batch(arrays, std::mem::take(&mut self.rows)).map(Some)
@@ -83,6 +91,13 @@ pub fn unexpected_value() -> Error {
     error!(JdbcError, "the source sent a value of another type. Run the query again if the table has just changed")
 }
 
+fn canonical_json(text: &str) -> Result<String> {
+    let mut canonical = String::with_capacity(text.len());
+    let written = Writer::new(Style::CANONICAL).rewrite(&mut canonical, text);
+    written.map_err(|problem| error!(JdbcError, "a value {problem}"))?;
+    Ok(canonical)
+}
+
 impl ColumnBuilder {
     fn new(ty: Type) -> Self {
         let values = match ty.arrow() {
@@ -104,6 +119,7 @@ impl ColumnBuilder {
         Self { ty, values }
     }
 
+    #[inline]
     pub fn ty(&self) -> &Type {
         &self.ty
     }
@@ -154,6 +170,7 @@ impl ColumnBuilder {
         }
     }
 
+    #[inline]
     pub fn float(&mut self, value: f64) -> Result<()> {
         match &mut self.values {
             Values::Float32(values) => values.append_value(value as f32),
@@ -163,7 +180,27 @@ impl ColumnBuilder {
         Ok(())
     }
 
+    /// Adds a `number`, which is never rounded.
+    pub fn number(&mut self, parts: Parts) -> Result<()> {
+        let exact = match &parts {
+            Parts::Finite { digits, .. } => {
+                digits.iter().skip_while(|digit| **digit == 0).skip(MAX_DIGITS).all(|digit| *digit == 0)
+            }
+            Parts::NonFinite(_) => true,
+        };
+        let mut stored = Vec::new();
+        if !exact || parts.store(&mut stored).is_none() {
+            bail!(
+                NumericValueOutOfRange,
+                "a value has more than {MAX_DIGITS} digits. To read it as text, name the source's type in \
+                 jdbc-types-mapped-to-varchar"
+            );
+        }
+        self.bytes(&stored)
+    }
+
     /// Adds bytes, or text in UTF-8.
+    #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
         match &mut self.values {
             Values::Bytes(values) => values.append_value(bytes),
@@ -171,12 +208,7 @@ impl ColumnBuilder {
                 let text = str::from_utf8(bytes).map_err(|cause| error!(JdbcError, "{cause}"))?;
                 match self.ty {
                     Type::Char(_) => values.append_value(text.trim_end_matches(' ')),
-                    Type::Json => {
-                        let mut canonical = String::with_capacity(text.len());
-                        let written = Writer::new(Style::CANONICAL).rewrite(&mut canonical, text);
-                        written.map_err(|problem| error!(JdbcError, "a value {problem}"))?;
-                        values.append_value(canonical);
-                    }
+                    Type::Json => values.append_value(canonical_json(text)?),
                     _ => values.append_value(text),
                 }
             }

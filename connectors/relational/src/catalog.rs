@@ -5,62 +5,89 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakegate_connector::{
-    BatchStream, ColumnInfo, Connector, RemoteSplit, Table, TableKind, TableListing, TableVersion,
+    BatchStream, Change, ColumnInfo, Connector, PropertyDeclaration, PropertyOwner, RelationName, RemoteSplit, Table,
+    TableDefinition, TableFunction, TableKind, TableListing, TableVersion, Write,
 };
-use lakegate_types::{Error, Result, Type, bail, error};
+use lakegate_types::{Result, Type, bail};
 
+use crate::change::FLUSH_PROCEDURE;
+use crate::definitions::table_fields::COMMENT;
+use crate::names::{Described, clash};
+use crate::passthrough::QueryFunction;
 use crate::pool::Pool;
+use crate::read::Read;
 use crate::settings::Settings;
+use crate::stored::Stored;
 use crate::table::RemoteTable;
-use crate::{Dialect, Mapping, Query, Record};
+use crate::{Definitions, Dialect, Listings, Mapping, Record};
 
+#[derive(Clone)]
 pub(crate) struct Catalog {
     pub dialect: Arc<dyn Dialect>,
+    pub listings: &'static dyn Listings,
+    pub definitions: &'static dyn Definitions,
     pub pool: Arc<Pool>,
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
 }
 
 impl Catalog {
-    async fn remote_schemas(&self) -> Result<Vec<Record>> {
-        self.pool.records(Query::of_text(self.dialect.catalog_queries().schemas, &[])).await
-    }
-
-    /// They include all that `name` may stand for.
-    async fn remote_tables(&self, schema: &str, name: Option<&str>) -> Result<Vec<Record>> {
-        let queries = self.dialect.catalog_queries();
-        // Databases disagree about the lower case of other letters.
-        let query = match name.filter(|name| name.is_ascii() && !name.contains('\0')) {
-            Some(name) => Query::of_text(format!("{}{}", queries.tables, queries.and_table_named), &[schema, name]),
-            None => Query::of_text(queries.tables, &[schema]),
-        };
-        self.pool.records(query).await
-    }
-
-    fn matches(&self, record: &Record, name: &str) -> bool {
-        if self.settings.match_any_case { record.text(0).to_lowercase() == name } else { record.text(0) == name }
-    }
-
-    fn only(&self, kind: &str, records: Vec<Record>, name: &str) -> Result<Option<Record>> {
-        let mut matching = records.into_iter().filter(|record| self.matches(record, name));
-        match (matching.next(), matching.next()) {
-            (Some(first), Some(second)) => Err(clash(kind, first.text(0), second.text(0))),
-            (only, _) => Ok(only),
-        }
-    }
-
-    fn mapping(&self, description: &Record) -> Option<Mapping> {
+    /// How to read a column as its own type, unless the settings or its type forbid that.
+    pub(crate) fn own_mapping(&self, description: &Record) -> Option<Mapping> {
         let column = self.dialect.quote(description.text(0));
-        let as_text = || Mapping::untested(Type::VARCHAR, self.dialect.as_text(&column, description));
-        if self.settings.types_as_varchar.iter().any(|name| name.eq_ignore_ascii_case(description.text(3))) {
-            return Some(as_text());
-        }
-        let mapping = self.dialect.map(&column, description, self.settings.decimals);
-        mapping.or_else(|| self.settings.unsupported_as_varchar.then(as_text))
+        self.dialect.map(&column, description, self.settings.decimals).filter(|_| !self.is_forced_to_text(description))
+    }
+
+    fn is_forced_to_text(&self, description: &Record) -> bool {
+        self.settings.types_as_varchar.iter().any(|name| name.eq_ignore_ascii_case(description.text(3)))
+    }
+
+    pub(crate) fn mapping(&self, description: &Record) -> Option<Mapping> {
+        self.own_mapping(description).or_else(|| {
+            let text = self.dialect.as_text(&self.dialect.quote(description.text(0)), description);
+            let as_text = self.settings.unsupported_as_varchar || self.is_forced_to_text(description);
+            as_text.then(|| Mapping::untested(Type::VARCHAR, text))
+        })
+    }
+
+    /// A table's quoted name, with its schema.
+    pub(crate) fn full_name(&self, table: &Described) -> String {
+        format!("{}.{}", self.dialect.quote(&table.schema), self.dialect.quote(&table.name))
+    }
+
+    fn open(&self, mut described: Described) -> Result<Arc<dyn Table>> {
+        let (mut columns, mut mappings) = (Vec::new(), Vec::new());
+        described.columns.retain(|description| {
+            let Some(mapping) = self.mapping(description) else { return false };
+            columns.push(ColumnInfo {
+                nullable: description.text(1) == "YES" || mapping.reads_as_null.is_some(),
+                comment: comment(description.text(2)),
+                ..ColumnInfo::new(description.text(0).to_lowercase(), mapping.ty.clone())
+            });
+            mappings.push(mapping);
+            true
+        });
+        refuse_clash(&format!("a table '{}'", described.name), described.columns.iter())?;
+        Ok(Arc::new(RemoteTable {
+            dialect: self.dialect.clone(),
+            pool: self.pool.clone(),
+            from: self.full_name(&described),
+            name: described.name.clone(),
+            comment: comment(described.table.text(COMMENT)),
+            columns,
+            mappings,
+            stored: Some(Stored { catalog: self.clone(), described }),
+        }))
     }
 }
 
-fn clash(kind: &str, first: &str, second: &str) -> Error {
-    error!(AmbiguousName, "The source has {kind} '{first}' and '{second}', whose names differ only in case. Rename one")
+pub(crate) fn refuse_clash<'a>(owner: &str, descriptions: impl Iterator<Item = &'a Record>) -> Result<()> {
+    let mut spellings = HashMap::new();
+    for name in descriptions.map(|description| description.text(0)) {
+        if let Some(other) = spellings.insert(name.to_lowercase(), name) {
+            return Err(clash(&format!("{owner} with columns"), other, name));
+        }
+    }
+    Ok(())
 }
 
 fn comment(text: &str) -> Option<String> {
@@ -74,14 +101,16 @@ fn lower_case_names(records: &[Record]) -> BTreeSet<String> {
 #[async_trait]
 impl Connector for Catalog {
     async fn schemas(&self) -> Result<Vec<String>> {
-        Ok(lower_case_names(&self.remote_schemas().await?).into_iter().collect())
+        Ok(lower_case_names(&self.pool.records(self.listings.schemas()).await?).into_iter().collect())
     }
 
     /// A clash is no error here, where it would hide every other table from a client that lists the catalog.
     async fn tables(&self, schema: &str) -> Result<Vec<TableListing>> {
         let mut tables = Vec::new();
-        for remote in self.remote_schemas().await?.into_iter().filter(|record| self.matches(record, schema)) {
-            tables.extend(self.remote_tables(remote.text(0), None).await?);
+        for remote in self.pool.records(self.listings.schemas()).await? {
+            if self.matches(remote.text(0), schema) {
+                tables.extend(self.pool.records(self.listings.tables(remote.text(0))).await?);
+            }
         }
         Ok(lower_case_names(&tables).into_iter().map(|name| TableListing { name, kind: TableKind::Table }).collect())
     }
@@ -90,40 +119,38 @@ impl Connector for Catalog {
         if version.is_some() {
             bail!(NotSupported, "This connector does not support versioned tables");
         }
-        let Some(schema) = self.only("schemas", self.remote_schemas().await?, schema)? else { return Ok(None) };
-        let schema = schema.text(0);
-        let Some(table) = self.only("tables", self.remote_tables(schema, Some(table)).await?, table)? else {
-            return Ok(None);
-        };
-        let query = Query::of_text(self.dialect.catalog_queries().columns, &[schema, table.text(0)]);
-        let descriptions = self.pool.records(query).await?;
+        self.describe(schema, table).await?.map(|described| self.open(described)).transpose()
+    }
 
-        let (mut columns, mut mappings, mut spellings) = (Vec::new(), Vec::new(), HashMap::new());
-        for description in &descriptions {
-            let Some(mapping) = self.mapping(description) else { continue };
-            let name = description.text(0).to_lowercase();
-            if let Some(other) = spellings.insert(name.clone(), description.text(0)) {
-                return Err(clash(&format!("a table '{}' with columns", table.text(0)), other, description.text(0)));
-            }
-            columns.push(ColumnInfo {
-                nullable: description.text(1) == "YES" || mapping.reads_as_null.is_some(),
-                comment: comment(description.text(2)),
-                ..ColumnInfo::new(name, mapping.ty.clone())
-            });
-            mappings.push(mapping);
+    async fn all_tables(&self, schema: Option<&str>) -> Result<Option<Vec<(RelationName, Arc<dyn Table>)>>> {
+        let open = |table: Described| {
+            let name = RelationName { schema: table.schema.to_lowercase(), name: table.name.to_lowercase() };
+            Some((name, self.open(table).ok()?))
+        };
+        Ok(Some(self.describe_all(schema).await?.into_iter().filter_map(open).collect()))
+    }
+
+    fn properties(&self, owner: PropertyOwner<'_>) -> Option<Vec<PropertyDeclaration>> {
+        matches!(owner, PropertyOwner::Schema | PropertyOwner::Table | PropertyOwner::Procedure(FLUSH_PROCEDURE))
+            .then(Vec::new)
+    }
+
+    async fn change(&self, change: Change) -> Result<()> {
+        self.make_change(change).await
+    }
+
+    async fn create_table(&self, name: &RelationName, table: TableDefinition, replace: bool) -> Result<Arc<dyn Write>> {
+        if replace {
+            bail!(NotSupported, "This connector does not support replacing tables");
         }
-        Ok(Some(Arc::new(RemoteTable {
-            dialect: self.dialect.clone(),
-            pool: self.pool.clone(),
-            schema: schema.into(),
-            name: table.text(0).into(),
-            comment: comment(table.text(1)),
-            columns,
-            mappings,
-        })))
+        self.begin_table(name, table).await
+    }
+
+    fn table_function(&self, schema: &str, name: &str) -> Option<Arc<dyn TableFunction>> {
+        ((schema, name) == ("system", "query")).then(|| Arc::new(QueryFunction(self.clone())) as _)
     }
 
     fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {
-        Ok(self.pool.stream(split.request()?))
+        Ok(split.request::<Read>()?.stream(self.pool.clone()))
     }
 }

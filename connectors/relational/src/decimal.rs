@@ -8,8 +8,6 @@ use lakegate_types::{Result, Type, bail};
 use crate::Mapping;
 
 const MAX_PRECISION: u8 = Type::MAX_DECIMAL_PRECISION;
-/// PostgreSQL's division gives 20 fractional digits, and this leaves 18 whole ones.
-const LOSSLESS_SCALE: u8 = 20;
 
 /// How a column that no `decimal` can hold in general is read.
 #[derive(Clone, Copy)]
@@ -21,7 +19,7 @@ pub struct WideDecimals {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Policy {
-    Lossless,
+    Number,
     Unsupported,
     Rounded,
 }
@@ -42,7 +40,7 @@ pub enum Rounding {
 impl WideDecimals {
     pub(crate) fn take(properties: &mut Properties) -> Result<Self> {
         let policies =
-            [("MAP_TO_NUMBER", Policy::Lossless), ("STRICT", Policy::Unsupported), ("ALLOW_OVERFLOW", Policy::Rounded)];
+            [("MAP_TO_NUMBER", Policy::Number), ("STRICT", Policy::Unsupported), ("ALLOW_OVERFLOW", Policy::Rounded)];
         let modes = [
             ("UNNECESSARY", Rounding::Unnecessary),
             ("UP", Rounding::Up),
@@ -53,7 +51,7 @@ impl WideDecimals {
             ("HALF_DOWN", Rounding::HalfDown),
             ("HALF_EVEN", Rounding::HalfEven),
         ];
-        let policy = properties.take_choice("decimal-mapping", &policies)?.unwrap_or(Policy::Lossless);
+        let policy = properties.take_choice("decimal-mapping", &policies)?.unwrap_or(Policy::Number);
         let scale = properties.take_as("decimal-default-scale", "a number from 0 to 38", |text| {
             text.parse().ok().filter(|scale| *scale <= MAX_PRECISION)
         })?;
@@ -72,7 +70,7 @@ impl WideDecimals {
         let scale = match self.policy {
             Policy::Unsupported => return None,
             Policy::Rounded => self.scale.unwrap_or(0),
-            Policy::Lossless => self.scale.unwrap_or(MAX_PRECISION.saturating_sub(whole).max(LOSSLESS_SCALE)),
+            Policy::Number => return Some(Mapping::ordered(Type::Number, column)),
         };
         let ty = Type::decimal(MAX_PRECISION, scale.min(fraction));
         let map = if self.rounding == Rounding::Unnecessary { Mapping::ordered } else { Mapping::opaque };
@@ -86,7 +84,7 @@ pub struct DecimalDigits {
     scale: u8,
     /// Saturates, far above any precision.
     magnitude: u128,
-    first_dropped: u128,
+    first_dropped: u64,
     more_dropped: bool,
 }
 
@@ -99,29 +97,34 @@ const POWERS_OF_TEN: [u128; 39] = {
     powers
 };
 
+#[inline]
 fn power_of_ten(exponent: u32) -> u128 {
     POWERS_OF_TEN.get(exponent as usize).copied().unwrap_or(u128::MAX)
 }
 
 impl DecimalDigits {
+    #[inline]
     pub fn new(precision: u8, scale: u8) -> Self {
         Self { precision, scale, magnitude: 0, first_dropped: 0, more_dropped: false }
     }
 
     /// Adds `group` times ten to the `exponent`. Groups do not overlap.
+    #[inline]
     pub fn add(&mut self, group: u64, exponent: i32) {
-        let (group, shift) = (u128::from(group), exponent + i32::from(self.scale));
+        let shift = exponent + i32::from(self.scale);
         let kept = if shift >= 0 {
-            group.saturating_mul(power_of_ten(shift.unsigned_abs()))
+            u128::from(group).saturating_mul(power_of_ten(shift.unsigned_abs()))
         } else {
-            let unit = power_of_ten(shift.unsigned_abs() - 1);
+            // A group has at most 19 digits, and 64-bit division is much the faster.
+            let unit = u64::try_from(power_of_ten(shift.unsigned_abs() - 1)).unwrap_or(u64::MAX);
             self.first_dropped += group / unit % 10;
-            self.more_dropped |= group % unit != 0;
-            group / unit / 10
+            self.more_dropped |= !group.is_multiple_of(unit);
+            u128::from(group / unit / 10)
         };
         self.magnitude = self.magnitude.saturating_add(kept);
     }
 
+    #[inline]
     pub fn finish(self, negative: bool, rounding: Rounding) -> Result<i128> {
         let inexact = self.first_dropped > 0 || self.more_dropped;
         let against_half = (self.first_dropped, self.more_dropped).cmp(&(5, false));
@@ -129,8 +132,8 @@ impl DecimalDigits {
             _ if !inexact => false,
             Rounding::Unnecessary => bail!(
                 NumericValueOutOfRange,
-                "a value has more than {} digits after the point. Raise decimal-default-scale, or round with \
-                 decimal-mapping=ALLOW_OVERFLOW and a decimal-rounding-mode",
+                "a value has more than {} digits after the point. Raise decimal-default-scale, or set a \
+                 decimal-rounding-mode",
                 self.scale
             ),
             Rounding::Up => true,

@@ -1,14 +1,8 @@
-//! What differs between databases: their SQL, their types and their drivers.
+//! What differs between databases in a query: their SQL and their types.
 
-use std::str::FromStr;
+use lakegate_types::Type;
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
-use futures::future::BoxFuture;
-use futures::stream::BoxStream;
-use lakegate_types::{Result, Type};
-
-use crate::{Literal, Query, WideDecimals};
+use crate::{Literal, Record, WideDecimals};
 
 pub trait Dialect: Send + Sync {
     fn quote(&self, name: &str) -> String;
@@ -19,43 +13,15 @@ pub trait Dialect: Send + Sync {
     /// Whether the source can take `literal` as a parameter and means the same by it.
     fn can_bind(&self, literal: &Literal) -> bool;
 
-    fn catalog_queries(&self) -> &'static CatalogQueries;
+    /// Takes a schema and a table. Gives, as text, the table's rows, then a column's name, distinct values and share of
+    /// NULLs. A negative count of distinct values is a share of the rows.
+    fn statistics_query(&self) -> &'static str;
 
-    /// How to read the column whose quoted name is `column`, from its row of [`CatalogQueries::columns`].
+    /// How to read the column whose quoted name is `column`, from its row of [`crate::Listings::columns`].
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping>;
 
     /// SQL for the source's own text of a column of any type.
     fn as_text(&self, column: &str, description: &Record) -> String;
-}
-
-/// Statements whose parameters and result columns are all text.
-pub struct CatalogQueries {
-    /// Gives names.
-    pub schemas: &'static str,
-    /// Takes a schema. Gives names and comments.
-    pub tables: &'static str,
-    /// Narrows `tables` to the names whose lower case is a further parameter, which is ASCII.
-    pub and_table_named: &'static str,
-    /// Takes a schema and a table. Gives each column's name, `YES` if it is nullable, its comment, its type's name,
-    /// and then what [`Dialect::map`] needs.
-    pub columns: &'static str,
-    /// Takes a schema and a table. Gives the table's rows, then a column's name, distinct values and share of NULLs.
-    /// A negative count of distinct values is a share of the rows.
-    pub statistics: &'static str,
-}
-
-/// A row of one of the [`CatalogQueries`].
-pub struct Record(pub(crate) Vec<String>);
-
-impl Record {
-    /// Empty for NULL.
-    pub fn text(&self, field: usize) -> &str {
-        self.0.get(field).map_or("", String::as_str)
-    }
-
-    pub fn number<T: FromStr>(&self, field: usize) -> Option<T> {
-        self.text(field).parse().ok()
-    }
 }
 
 /// A column's Trino type, and the SQL that reads and tests it. A test that has no SQL here stays local.
@@ -139,23 +105,4 @@ impl Mapping {
     pub fn fallible(self) -> Self {
         Self { fallible: true, ..self }
     }
-}
-
-/// Opens connections. All its futures, and its sessions', run on the I/O runtime.
-#[async_trait]
-pub trait Driver: Send + Sync {
-    /// The session is in UTC.
-    async fn connect(&self) -> Result<Box<dyn Session>>;
-}
-
-/// One connection. Dropping it closes its socket, without reading the rest of a result.
-#[async_trait]
-pub trait Session: Send {
-    async fn ping(&mut self) -> Result<()>;
-
-    /// The stream ends without an error only if the source said that the result is complete.
-    fn fetch<'a>(&'a mut self, query: &'a Query) -> BoxStream<'a, Result<RecordBatch>>;
-
-    /// Asks the source, over another connection, to stop this one's statement.
-    fn cancel(&self) -> BoxFuture<'static, Result<()>>;
 }

@@ -5,13 +5,14 @@
 use lakegate_connector::{Comparison, Expr, Op, names};
 use lakegate_types::{Type, Value};
 
-use crate::query::Sql;
-use crate::{Dialect, Literal, Mapping, Operands};
+use crate::expression::{Term, Translator};
+use crate::sql::{Sql, sql};
+use crate::{Literal, Operands};
 
-/// Databases parse by recursion, so deeper nesting stays local.
-const MAX_DEPTH: usize = 32;
 /// A longer `IN` list is sent as its range, if at all.
-const MAX_LIST: usize = 20_000;
+pub(crate) const MAX_LIST: usize = 60_000;
+/// A filter with more is never promised, so that it can be left out of a statement that has no room for it.
+const MAX_EXACT_PARAMETERS: usize = 2048;
 /// A backslash would mean different things under different server settings.
 const LIKE_ESCAPE: char = '!';
 
@@ -21,121 +22,165 @@ pub(crate) struct Condition {
     pub exact: bool,
 }
 
-pub(crate) struct Translator<'a> {
-    pub dialect: &'a dyn Dialect,
-    pub columns: &'a [Mapping],
-}
-
 impl Translator<'_> {
-    pub(crate) fn translate(&self, filter: &Expr) -> Option<Condition> {
-        self.where_is(filter, true, 0)
-    }
-
-    /// A condition that is true for the rows where `filter` has the truth value `outcome`.
-    fn where_is(&self, filter: &Expr, outcome: bool, depth: usize) -> Option<Condition> {
-        if depth > MAX_DEPTH {
-            return None;
+    /// The rows on which `filter` overflows pass, so that the engine fails on them.
+    pub(crate) fn filter(mut self, filter: &Expr) -> Option<Condition> {
+        let Condition { sql, exact } = self.where_is(filter, true)?;
+        if self.overflows.is_empty() {
+            return Some(Condition { exact: exact && sql.parameter_count() <= MAX_EXACT_PARAMETERS, sql });
         }
-        let sql = match (&filter.op, filter.args.as_slice()) {
-            (Op::Not, [inner]) => return self.where_is(inner, !outcome, depth + 1),
-            (Op::And | Op::Or, terms) => {
-                let parts = terms.iter().map(|term| self.where_is(term, outcome, depth + 1));
-                return combine(parts.collect(), (filter.op == Op::And) == outcome);
-            }
-            (Op::In, [tested, list @ ..]) => return self.membership(self.column(tested)?, list, outcome),
-            (Op::Literal(value), _) => constant(value.as_bool() == Some(outcome)),
-            (Op::Column(_), _) => {
-                self.compare(self.column(filter)?, Comparison::Equal, &Expr::boolean(outcome), true)?
-            }
-            (Op::IsNull, [tested]) => null_test(self.column(tested)?, outcome)?,
-            (Op::Compare(comparison), [left, right]) => match self.column(right) {
-                Some(right) => compare_columns(self.column(left)?, *comparison, right, outcome)?,
-                None => self.compare(self.column(left)?, *comparison, right, outcome)?,
-            },
-            (Op::Call(_), [tested, pattern, escape @ ..]) if filter.is_call(names::LIKE) => {
-                self.like(self.column(tested)?, pattern, escape.first(), outcome)?
-            }
-            _ => return None,
-        };
-        Some(Condition { sql, exact: true })
+        Some(Condition {
+            sql: Sql::join([sql].into_iter().chain(self.overflows), " OR ").parenthesized(),
+            exact: false,
+        })
     }
 
-    /// The column that `expr` is, perhaps in a cast that changes no value.
-    fn column(&self, expr: &Expr) -> Option<&Mapping> {
-        let widens = |from: &Type| match (from, &expr.ty) {
-            (Type::Varchar(_), Type::Varchar(None)) => true,
-            (Type::Varchar(Some(from)), Type::Varchar(Some(to))) => from <= to,
-            (from, to) => from.is_integer() && to.is_integer() && from.as_decimal() <= to.as_decimal(),
-        };
-        let column = match (&expr.op, expr.args.as_slice()) {
-            (Op::Cast, [inner]) if widens(&inner.ty) => inner,
-            _ => expr,
-        };
-        self.columns.get(column.as_column()?.position())
+    /// A condition that is true for just the rows where `filter` has the truth value `outcome`.
+    pub(crate) fn exactly(&mut self, filter: &Expr, outcome: bool) -> Option<Sql> {
+        self.total(|this| this.where_is(filter, outcome))
+            .filter(|condition| condition.exact)
+            .map(|condition| condition.sql)
     }
 
-    fn bindable(&self, column: &Mapping, ty: &Type, value: &Value) -> Option<Literal> {
-        let foreign = column.ascii_only && value.as_str().is_some_and(|text| !text.is_ascii());
-        let literal = Literal { ty: ty.clone(), value: value.clone() };
-        (!foreign && !value.as_f64().is_some_and(f64::is_nan) && self.dialect.can_bind(&literal)).then_some(literal)
+    /// Whether the source can hash `conjunct`, or look it up in an index.
+    pub(crate) fn is_join_key(&mut self, conjunct: &Expr) -> bool {
+        let (Op::Compare(Comparison::Equal), [left, right]) = (&conjunct.op, conjunct.args.as_slice()) else {
+            return false;
+        };
+        match left.ty {
+            Type::Varchar(_) | Type::Char(_) => {
+                self.term(left).zip(self.term(right)).is_some_and(|(left, right)| share_collation(&left, &right))
+            }
+            _ => true,
+        }
     }
 
-    fn compare(&self, column: &Mapping, comparison: Comparison, bound: &Expr, outcome: bool) -> Option<Sql> {
+    fn where_is(&mut self, filter: &Expr, outcome: bool) -> Option<Condition> {
+        self.nested(|this| {
+            let sql = match (&filter.op, filter.args.as_slice()) {
+                (Op::Not, [inner]) => return this.where_is(inner, !outcome),
+                (Op::And | Op::Or, terms) => {
+                    let parts = terms.iter().map(|term| this.where_is(term, outcome));
+                    return combine(parts.collect(), (filter.op == Op::And) == outcome);
+                }
+                (Op::In, [tested, list @ ..]) => {
+                    let tested = this.term(tested)?;
+                    return this.membership(&tested, list, outcome);
+                }
+                (Op::Literal(value), _) => constant(value.as_bool() == Some(outcome)),
+                (Op::Column(_) | Op::Case | Op::Coalesce, _) => {
+                    let tested = this.term(filter)?;
+                    this.compare(&tested, Comparison::Equal, &Expr::boolean(outcome), true)?
+                }
+                (Op::IsNull, [tested]) => null_test(&this.term(tested)?, outcome)?,
+                (Op::Compare(comparison), [left, right]) => {
+                    let left = this.term(left)?;
+                    match right.as_literal() {
+                        Some(_) => this.compare(&left, *comparison, right, outcome)?,
+                        None => this.compare_terms(&left, *comparison, right, outcome)?,
+                    }
+                }
+                (Op::Call(_), [tested, pattern, escape @ ..]) if filter.is_call(names::LIKE) => {
+                    let tested = this.term(tested)?;
+                    this.like(&tested, pattern, escape.first(), outcome)?
+                }
+                _ => return None,
+            };
+            Some(Condition { sql, exact: true })
+        })
+    }
+
+    fn compare(&self, tested: &Term, comparison: Comparison, bound: &Expr, outcome: bool) -> Option<Sql> {
         let value = bound.as_literal()?;
         if value.is_null() {
             return if comparison == Comparison::Identical {
-                null_test(column, outcome)
+                null_test(tested, outcome)
             } else {
                 Some(constant(false))
             };
         }
-        let literal = self.bindable(column, &bound.ty, value)?;
+        let literal = self.bindable(&tested.mapping, &bound.ty, value)?;
         match comparison {
             Comparison::Identical if !outcome => {
-                Some(Sql::join([equals(column, &[literal], false)?, null_test(column, true)?], " OR ").parenthesized())
+                Some(sql!("(", equals(tested, &[literal], false)?, " OR ", null_test(tested, true)?, ")"))
             }
-            Comparison::Equal | Comparison::Identical => equals(column, &[literal], outcome),
-            Comparison::NotEqual => equals(column, &[literal], !outcome),
-            _ => ranks(column, comparison, literal, outcome),
+            Comparison::Equal | Comparison::Identical => equals(tested, &[literal], outcome),
+            Comparison::NotEqual => equals(tested, &[literal], !outcome),
+            _ => ranks(tested, comparison, literal, outcome),
         }
     }
 
-    fn membership(&self, column: &Mapping, list: &[Expr], outcome: bool) -> Option<Condition> {
+    fn compare_terms(&mut self, left: &Term, comparison: Comparison, right: &Expr, outcome: bool) -> Option<Sql> {
+        let (common, right) = (self.mapping(&right.ty).filter(|common| common.nan.is_none())?, self.term(right)?);
+        let comparison = comparison.negated().filter(|_| !outcome).unwrap_or(comparison);
+        let operand = |side: &Term| match comparison {
+            Comparison::Equal | Comparison::NotEqual | Comparison::Identical if share_collation(left, &right) => {
+                side.identity()
+            }
+            // Two texts may have collations that the source refuses to mix.
+            Comparison::Equal | Comparison::NotEqual | Comparison::Identical => {
+                side.rank().or_else(|| Term { sql: side.identity()?, mapping: common.clone() }.identity())
+            }
+            _ => side.rank(),
+        };
+        if comparison == Comparison::Identical {
+            let identical = sql!("(", operand(left)?, self.dialect.syntax().identical, operand(&right)?, ")");
+            return Some(if outcome { identical } else { sql!("NOT ", identical) });
+        }
+        let exact = sql!(operand(left)?, format!(" {} ", comparison.symbol()), operand(&right)?);
+        let indexed = |side: &Term| Some(side.sql.within(&side.mapping.indexed_equality.as_ref()?.column));
+        Some(match indexed(left).zip(indexed(&right)) {
+            Some((first, second)) if comparison == Comparison::Equal && share_collation(left, &right) => {
+                sql!("(", first, " = ", second, " AND ", exact, ")")
+            }
+            _ => exact,
+        })
+    }
+
+    fn membership(&self, tested: &Term, list: &[Expr], outcome: bool) -> Option<Condition> {
         let mut literals = Vec::with_capacity(list.len());
         for item in list {
             match item.as_literal()? {
                 Value::Null if outcome => {}
                 Value::Null => return Some(Condition { sql: constant(false), exact: true }),
-                value => literals.push(self.bindable(column, &item.ty, value)?),
+                value => literals.push(self.bindable(&tested.mapping, &item.ty, value)?),
             }
         }
         literals.sort_unstable_by(|left, right| left.value.cmp(&right.value));
         literals.dedup_by(|left, right| left.value == right.value);
-        match literals.as_slice() {
-            [] => Some(Condition { sql: constant(false), exact: true }),
-            short if short.len() <= MAX_LIST => Some(Condition { sql: equals(column, short, outcome)?, exact: true }),
-            [least, .., greatest] if outcome => {
-                let low = ranks(column, Comparison::GreaterOrEqual, least.clone(), true)?;
-                let high = ranks(column, Comparison::LessOrEqual, greatest.clone(), true)?;
-                Some(Condition { sql: Sql::join([low, high], " AND ").parenthesized(), exact: false })
+        let indexed = tested.mapping.indexed_equality.as_ref().filter(|_| outcome);
+        match (literals.as_slice(), indexed) {
+            ([], _) => Some(Condition { sql: constant(false), exact: true }),
+            ([least, .., greatest], _) if literals.len() > MAX_LIST => {
+                let low = ranks(tested, Comparison::GreaterOrEqual, least.clone(), true).filter(|_| outcome)?;
+                let high = ranks(tested, Comparison::LessOrEqual, greatest.clone(), true)?;
+                Some(Condition { sql: sql!("(", low, " AND ", high, ")"), exact: false })
             }
-            _ => None,
+            // The engine checks this again, so the list need not go twice.
+            (long, Some(indexed)) if 2 * long.len() > MAX_EXACT_PARAMETERS => {
+                Some(Condition { sql: is_among(tested, indexed, long), exact: false })
+            }
+            (listed, _) => Some(Condition { sql: equals(tested, listed, outcome)?, exact: true }),
         }
     }
 
-    fn like(&self, column: &Mapping, pattern: &Expr, escape: Option<&Expr>, outcome: bool) -> Option<Sql> {
+    fn like(&self, tested: &Term, pattern: &Expr, escape: Option<&Expr>, outcome: bool) -> Option<Sql> {
         let escape = match escape {
             Some(escape) => Some(escape.as_literal()?.as_str()?.parse().ok()?),
             None => None,
         };
         let pattern = escape_again(pattern.as_literal()?.as_str()?, escape)?;
-        if column.ascii_only && pattern.contains('_') {
+        if tested.mapping.ascii_only && pattern.contains('_') {
             return None;
         }
-        let pattern = self.bindable(column, &Type::VARCHAR, &Value::text(pattern))?;
-        let test = binary(column.like.as_ref()?, "LIKE", pattern).text(&format!(" ESCAPE '{LIKE_ESCAPE}'"));
-        Some(with_outcome(column, test, outcome))
+        let pattern = self.bindable(&tested.mapping, &Type::VARCHAR, &Value::text(pattern))?;
+        let test = binary(tested, tested.mapping.like.as_ref()?, "LIKE", pattern);
+        Some(with_outcome(tested, test.text(&format!(" ESCAPE '{LIKE_ESCAPE}'")), outcome))
     }
+}
+
+fn share_collation(left: &Term, right: &Term) -> bool {
+    left.mapping.collation.is_some() && left.mapping.collation == right.mapping.collation
 }
 
 /// A part that has no SQL can be left out of a conjunction, but not out of a disjunction.
@@ -153,65 +198,51 @@ fn constant(value: bool) -> Sql {
     Sql::new(if value { "TRUE" } else { "FALSE" })
 }
 
-fn null_test(column: &Mapping, outcome: bool) -> Option<Sql> {
-    let tested = column.nullness.as_ref()?;
-    Some(match (&column.reads_as_null, outcome) {
-        (Some(also), true) => Sql::new(format!("({tested} IS NULL OR {also})")),
-        (None, true) => Sql::new(format!("{tested} IS NULL")),
-        (_, false) => with_outcome(column, Sql::new(format!("{tested} IS NOT NULL")), true),
+fn null_test(tested: &Term, outcome: bool) -> Option<Sql> {
+    let value = tested.sql.within(tested.mapping.nullness.as_ref()?);
+    Some(match (&tested.mapping.reads_as_null, outcome) {
+        (Some(also), true) => sql!("(", value, " IS NULL OR ", tested.sql.within(also), ")"),
+        (None, true) => value.text(" IS NULL"),
+        (_, false) => with_outcome(tested, value.text(" IS NOT NULL"), true),
     })
 }
 
-/// `test` is true, false and NULL where Trino's is, if the column's value is not one that is read as NULL.
-fn with_outcome(column: &Mapping, test: Sql, outcome: bool) -> Sql {
-    let test = if outcome { test } else { Sql::new("NOT ").append(test.parenthesized()) };
-    match &column.reads_as_null {
-        Some(absent) => test.text(&format!(" AND NOT ({absent})")).parenthesized(),
+/// `test` is true, false and NULL where Trino's is, if the value is not one that is read as NULL.
+fn with_outcome(tested: &Term, test: Sql, outcome: bool) -> Sql {
+    let test = if outcome { test } else { sql!("NOT (", test, ")") };
+    match &tested.mapping.reads_as_null {
+        Some(absent) => sql!("(", test, " AND NOT (", tested.sql.within(absent), "))"),
         None => test,
     }
 }
 
-fn argument(operands: &Operands, literal: Literal) -> Sql {
-    Sql::new(&operands.before).parameter(literal).text(&operands.after)
+fn binary(tested: &Term, operands: &Operands, operator: &str, literal: Literal) -> Sql {
+    sql!(tested.sql.within(&operands.column), format!(" {operator} "), operands.argument(literal))
 }
 
-fn binary(operands: &Operands, operator: &str, literal: Literal) -> Sql {
-    Sql::new(format!("{} {operator} ", operands.column)).append(argument(operands, literal))
+fn is_among(tested: &Term, operands: &Operands, literals: &[Literal]) -> Sql {
+    if let [only] = literals {
+        return binary(tested, operands, "=", only.clone());
+    }
+    let list = Sql::join(literals.iter().map(|literal| operands.argument(literal.clone())), ", ");
+    sql!(tested.sql.within(&operands.column), " IN (", list, ")")
 }
 
-fn equals(column: &Mapping, literals: &[Literal], outcome: bool) -> Option<Sql> {
-    let test = |operands: &Operands| match literals {
-        [only] => binary(operands, "=", only.clone()),
-        _ => {
-            let list = Sql::join(literals.iter().map(|literal| argument(operands, literal.clone())), ", ");
-            Sql::new(format!("{} IN ", operands.column)).append(list.parenthesized())
-        }
-    };
-    let exact = with_outcome(column, test(column.equality.as_ref()?), outcome);
-    Some(match &column.indexed_equality {
-        Some(indexed) if outcome => Sql::join([test(indexed), exact], " AND ").parenthesized(),
+fn equals(tested: &Term, literals: &[Literal], outcome: bool) -> Option<Sql> {
+    let exact = with_outcome(tested, is_among(tested, tested.mapping.equality.as_ref()?, literals), outcome);
+    Some(match &tested.mapping.indexed_equality {
+        Some(indexed) if outcome => sql!("(", is_among(tested, indexed, literals), " AND ", exact, ")"),
         _ => exact,
     })
 }
 
-fn ranks(column: &Mapping, comparison: Comparison, literal: Literal, outcome: bool) -> Option<Sql> {
-    let operands = column.order.as_ref()?;
-    let mut test = binary(operands, comparison.symbol(), literal);
-    if let (Some(nan), Comparison::Greater | Comparison::GreaterOrEqual) = (column.nan, comparison) {
-        test = test.text(&format!(" AND {} <> {nan}", operands.column)).parenthesized();
+fn ranks(tested: &Term, comparison: Comparison, literal: Literal, outcome: bool) -> Option<Sql> {
+    let operands = tested.mapping.order.as_ref()?;
+    let mut test = binary(tested, operands, comparison.symbol(), literal);
+    if let (Some(nan), Comparison::Greater | Comparison::GreaterOrEqual) = (tested.mapping.nan, comparison) {
+        test = sql!("(", test, " AND ", tested.sql.within(&operands.column), " <> ", nan, ")");
     }
-    Some(with_outcome(column, test, outcome))
-}
-
-fn compare_columns(left: &Mapping, comparison: Comparison, right: &Mapping, outcome: bool) -> Option<Sql> {
-    // Two texts may have collations that the source refuses to mix.
-    let operand = |column: &Mapping| {
-        let plain = column.nan.is_none() && column.reads_as_null.is_none() && column.like.is_none();
-        Some(column.order.as_ref().filter(|_| plain)?.column.clone())
-    };
-    let opposite = comparison.negated()?;
-    let symbol = if outcome { comparison } else { opposite }.symbol();
-    Some(Sql::new(format!("{} {symbol} {}", operand(left)?, operand(right)?)))
+    Some(with_outcome(tested, test, outcome))
 }
 
 /// The pattern with [`LIKE_ESCAPE`] for its escape, or `None` if it is invalid, which the engine then reports.

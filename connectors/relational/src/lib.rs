@@ -1,15 +1,25 @@
-//! The connector for a SQL database, given its [`Dialect`] and its [`Driver`].
+//! The connector for a SQL database, given its [`Database`].
 
 mod builder;
+mod cache;
 mod catalog;
+mod cells;
+mod change;
 mod decimal;
+mod definitions;
 mod dialect;
+mod driver;
 mod filter;
+mod names;
+mod passthrough;
 mod pool;
 mod query;
+mod read;
 mod settings;
 mod spool;
+mod stored;
 mod table;
+mod write;
 
 use std::sync::Arc;
 
@@ -17,19 +27,31 @@ use lakegate_connector::{Connector, ConnectorContext};
 use lakegate_types::Result;
 
 pub use crate::builder::{BatchBuilder, ColumnBuilder, unexpected_value};
+pub use crate::cells::{Cell, Cells};
 pub use crate::decimal::{DecimalDigits, Rounding, WideDecimals};
-pub use crate::dialect::{CatalogQueries, Dialect, Driver, Mapping, Operands, Record, Session};
+pub use crate::definitions::{Definitions, Edit, Listings, Load, NewColumn, RowFormat, Spelling};
+pub use crate::dialect::{Dialect, Mapping, Operands};
+pub use crate::driver::{Driver, Record, ResultColumn, Session, SharedScan};
+pub use crate::passthrough::subquery;
+pub use crate::pool::records;
 pub use crate::query::{Literal, Query};
 pub use crate::settings::{Endpoint, Settings, TlsMode};
+
+/// What differs between databases.
+pub struct Database {
+    pub dialect: Arc<dyn Dialect>,
+    pub listings: &'static dyn Listings,
+    pub definitions: &'static dyn Definitions,
+    pub driver: Box<dyn Driver>,
+}
 
 pub fn connector(
     context: &ConnectorContext,
     settings: Settings,
     endpoint: &Endpoint,
-    dialect: Arc<dyn Dialect>,
-    driver: Box<dyn Driver>,
+    Database { dialect, listings, definitions, driver }: Database,
 ) -> Result<Arc<dyn Connector>> {
     let address = format!("{}:{}", endpoint.host, endpoint.port);
     let pool = pool::Pool::new(context, driver, address, settings.limits(endpoint))?;
-    Ok(Arc::new(catalog::Catalog { dialect, pool, settings }))
+    Ok(Arc::new(catalog::Catalog { dialect, listings, definitions, pool, settings: settings.into() }))
 }

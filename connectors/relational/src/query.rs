@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use lakegate_types::{Type, Value, text};
+use lakegate_types::{Result, Type, Value, text};
 use serde::{Deserialize, Serialize};
 
-use crate::Dialect;
+const DESCRIBED_PARAMETERS: usize = 20;
+const DESCRIBED_CHARACTERS: usize = 4000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Literal {
@@ -19,7 +20,7 @@ impl fmt::Display for Literal {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Query {
     pub sql: String,
     pub parameters: Vec<Literal>,
@@ -27,64 +28,31 @@ pub struct Query {
     pub(crate) columns: Option<Vec<(String, Type)>>,
     /// How many of the last columns are decoded only to fail on a bad value.
     pub(crate) checked: usize,
+    /// How many of the columns before those are NULL unless arithmetic has overflowed.
+    pub(crate) signals: usize,
 }
 
 impl Query {
-    pub(crate) fn of_text(sql: impl Into<String>, parameters: &[&str]) -> Self {
+    pub fn of_text(sql: impl Into<String>, parameters: &[&str]) -> Self {
         let parameters = parameters.iter().map(|text| Literal { ty: Type::VARCHAR, value: Value::text(*text) });
-        Self { sql: sql.into(), parameters: parameters.collect(), columns: None, checked: 0 }
+        Self { sql: sql.into(), parameters: parameters.collect(), columns: None, checked: 0, signals: 0 }
     }
 }
 
-/// A stretch of a statement, whose parameters have no numbers yet.
-#[derive(Default)]
-pub(crate) struct Sql {
-    text: String,
-    /// Each with its place in `text`.
-    parameters: Vec<(usize, Literal)>,
-}
-
-impl Sql {
-    pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), parameters: Vec::new() }
+/// Lines for `EXPLAIN`.
+pub(crate) fn describe(query: Result<Query>) -> Vec<String> {
+    let Query { mut sql, parameters, .. } = match query {
+        Ok(query) => query,
+        Err(error) => return vec![error.to_string()],
+    };
+    if let Some((end, _)) = sql.char_indices().nth(DESCRIBED_CHARACTERS) {
+        sql.replace_range(end.., " ...");
     }
-
-    pub(crate) fn text(mut self, text: &str) -> Self {
-        self.text.push_str(text);
-        self
+    let mut lines = vec![format!("remote query: {sql}")];
+    if !parameters.is_empty() {
+        let shown: Vec<_> = parameters.iter().take(DESCRIBED_PARAMETERS).map(ToString::to_string).collect();
+        let more = if parameters.len() > shown.len() { ", ..." } else { "" };
+        lines.push(format!("parameters: {}{more}", shown.join(", ")));
     }
-
-    pub(crate) fn parameter(mut self, literal: Literal) -> Self {
-        self.parameters.push((self.text.len(), literal));
-        self
-    }
-
-    pub(crate) fn append(mut self, more: Self) -> Self {
-        let start = self.text.len();
-        self.parameters.extend(more.parameters.into_iter().map(|(place, literal)| (start + place, literal)));
-        self.text(&more.text)
-    }
-
-    pub(crate) fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        parts.into_iter().reduce(|joined, part| joined.text(separator).append(part)).unwrap_or_default()
-    }
-
-    pub(crate) fn parenthesized(self) -> Self {
-        Self::new("(").append(self).text(")")
-    }
-
-    pub(crate) fn parameter_count(&self) -> usize {
-        self.parameters.len()
-    }
-
-    pub(crate) fn finish(self, dialect: &dyn Dialect) -> (String, Vec<Literal>) {
-        let (mut sql, mut written) = (String::new(), 0);
-        for (index, (place, _)) in self.parameters.iter().enumerate() {
-            sql.push_str(&self.text[written..*place]);
-            sql.push_str(&dialect.placeholder(index + 1));
-            written = *place;
-        }
-        sql.push_str(&self.text[written..]);
-        (sql, self.parameters.into_iter().map(|(_, literal)| literal).collect())
-    }
+    lines
 }

@@ -9,14 +9,12 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::WideDecimals;
+use crate::cache::CacheLimits;
 use crate::pool::Limits;
 
 /// These only choose how much is cached or pushed down, or tune writes.
 const IGNORED: &[&str] = &[
-    "metadata.cache-*",
-    "metadata.schemas.cache-ttl",
-    "metadata.tables.cache-ttl",
-    "metadata.statistics.cache-ttl",
+    "metadata.cache-missing",
     "case-insensitive-name-matching.cache-ttl",
     "domain-compaction-threshold",
     "aggregation-pushdown.enabled",
@@ -27,17 +25,22 @@ const IGNORED: &[&str] = &[
     "dynamic-filtering.*",
     "statistics.enabled",
     "write.*",
-    "insert.non-transactional-insert.enabled",
     "merge.non-transactional-merge.enabled",
     "query.reuse-connection",
     "query.comment-format",
 ];
+
+/// The cache refuses one of a thousand years.
+const LONGEST_CACHE_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
 
 pub struct Settings {
     pub decimals: WideDecimals,
     pub(crate) match_any_case: bool,
     pub(crate) unsupported_as_varchar: bool,
     pub(crate) types_as_varchar: Vec<String>,
+    /// Whether to insert into tables that cannot undo it.
+    pub(crate) partial_inserts: bool,
+    cache: CacheLimits,
     connections: usize,
     wait: Duration,
 }
@@ -55,6 +58,8 @@ impl Settings {
             match_any_case: properties.take_bool("case-insensitive-name-matching")?.unwrap_or(true),
             unsupported_as_varchar: properties.take_choice("unsupported-type-handling", &handlings)?.unwrap_or(false),
             types_as_varchar: forced.split(',').map(|name| name.trim().into()).collect(),
+            partial_inserts: properties.take_bool("insert.non-transactional-insert.enabled")?.unwrap_or(false),
+            cache: cache_limits(properties)?,
             connections: connections.map_or(20, |count| count.get().into()),
             wait: properties.take_duration("connection-pool.wait-timeout")?.unwrap_or(Duration::from_secs(600)),
         })
@@ -67,8 +72,21 @@ impl Settings {
             wait: self.wait,
             connect: given(endpoint.connect_timeout).unwrap_or(Duration::from_secs(10)),
             read: given(endpoint.read_timeout).unwrap_or(Duration::MAX),
+            cache: self.cache,
         }
     }
+}
+
+/// There is one lifetime, so the properties for parts of the metadata can only shorten it.
+fn cache_limits(properties: &mut Properties) -> Result<CacheLimits> {
+    let mut lifetime = properties.take_duration("metadata.cache-ttl")?.unwrap_or_default();
+    for part in ["schemas", "tables", "statistics"] {
+        lifetime = lifetime.min(properties.take_duration(&format!("metadata.{part}.cache-ttl"))?.unwrap_or(lifetime));
+    }
+    Ok(CacheLimits {
+        entries: properties.take_number("metadata.cache-maximum-size")?.unwrap_or(10_000),
+        lifetime: (!lifetime.is_zero()).then(|| lifetime.min(LONGEST_CACHE_LIFETIME)),
+    })
 }
 
 /// Where and as whom to connect. It holds a secret, so it has no `Debug`.

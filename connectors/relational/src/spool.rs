@@ -40,7 +40,9 @@ impl Spool {
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, ArrowError> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ArrowError> + Send + 'static,
+) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await.map_err(|cause| error!(GenericInternalError, "{cause}"))?;
-    outcome.map_err(|cause| error!(GenericInsufficientResources, "Cannot keep a result in a temporary file: {cause}"))
+    outcome.map_err(|cause| error!(GenericInsufficientResources, "Cannot keep rows in a temporary file: {cause}"))
 }
