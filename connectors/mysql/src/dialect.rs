@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, Syntax, VALUE, WideDecimals};
 use lakegate_types::calendar::{PICOS_PER_SECOND, SECONDS_PER_DAY};
 use lakegate_types::{Type, Value, Zoned};
 
@@ -10,6 +10,16 @@ const STATISTICS: &str = "SELECT CONCAT(t.TABLE_ROWS), s.COLUMN_NAME, CONCAT(NUL
         FROM information_schema.TABLES t LEFT JOIN information_schema.STATISTICS s \
         ON s.TABLE_SCHEMA = t.TABLE_SCHEMA AND s.TABLE_NAME = t.TABLE_NAME AND s.SEQ_IN_INDEX = 1 \
         WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? GROUP BY t.TABLE_ROWS, s.COLUMN_NAME";
+
+static SYNTAX: Syntax = Syntax {
+    concatenation: ("CONCAT", ", "),
+    integer_division: "DIV",
+    identical: " <=> ",
+    year: "YEAR(\0)",
+    extremes: |_| Some(["MIN", "MAX"]),
+    null_is_greatest: false,
+    has_full_join: false,
+};
 
 // The fields of a column's description.
 const TYPE_NAME: usize = 3;
@@ -23,6 +33,8 @@ const COLLATION: usize = 8;
 pub(crate) const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 /// What a `TIMESTAMP` can hold, in seconds since 1970.
 const INSTANTS: RangeInclusive<i128> = 1..=i32::MAX as i128;
+/// The longest value that fits the session's `max_sort_length`, beside its own length.
+const SORTED_BYTES: u64 = 4096;
 /// These have several codes for some characters, so a value converted to them may miss the one that is stored.
 const AMBIGUOUS_CHARACTER_SETS: [&str; 5] = ["big5", "cp932", "eucjpms", "sjis", "ujis"];
 
@@ -31,14 +43,24 @@ pub(crate) struct MySqlDialect {
 }
 
 impl MySqlDialect {
+    /// A date's month or day may be 0, and its day may be past the month's end.
     fn calendar(&self, mapping: Mapping, column: &str) -> Mapping {
-        Mapping { reads_as_null: self.zero_dates_are_null.then(|| format!("{column} = 0")), ..mapping.fallible() }
+        let day = format!("DAYOFMONTH({column})");
+        let invalid = format!("({day} BETWEEN 1 AND DAYOFMONTH(LAST_DAY({column}))) IS NOT TRUE");
+        self.with_zero(mapping, column, invalid)
     }
 
-    /// Collations ignore case, accents or trailing spaces, so the exact tests are on the bytes of UTF-8.
-    fn text(&self, ty: Type, column: &str, description: &Record) -> Mapping {
-        let unicode = format!("CONVERT({column} USING utf8mb4)");
-        let bytes = Operands::wrapping(format!("CAST({unicode} AS BINARY)"), "CAST(", " AS BINARY)");
+    fn with_zero(&self, mapping: Mapping, column: &str, invalid: String) -> Mapping {
+        if !self.zero_dates_are_null {
+            return mapping.fallible(invalid);
+        }
+        Mapping {
+            reads_as_null: Some(format!("{column} = 0")),
+            ..mapping.fallible(format!("({invalid} AND {column} <> 0)"))
+        }
+    }
+
+    fn stored_text(&self, ty: Type, column: &str, description: &Record) -> Mapping {
         let indexed_equality = match description.text(CHARACTER_SET) {
             _ if description.text(TYPE_NAME) == "set" => None,
             name if name.is_empty() || AMBIGUOUS_CHARACTER_SETS.contains(&name) => None,
@@ -50,16 +72,43 @@ impl MySqlDialect {
                 Some(Operands::wrapping(column, "CONVERT(CONVERT(", after))
             }
         };
-        // A `char` sorts and matches as if padded.
-        let unpadded = !matches!(ty, Type::Char(_));
-        Mapping {
-            indexed_equality,
-            order: unpadded.then(|| bytes.clone()),
-            equality: Some(bytes),
-            like: unpadded.then(|| Operands::plain(format!("{unicode} COLLATE utf8mb4_bin"))),
-            ..Mapping::opaque(ty, column)
-        }
+        let collation = indexed_equality.is_some().then(|| description.text(COLLATION).into());
+        Mapping { indexed_equality, collation, ..text(ty, column) }
     }
+}
+
+/// Collations ignore case, accents or trailing spaces, so the exact tests are on the bytes of UTF-8.
+fn text(ty: Type, column: &str) -> Mapping {
+    let unicode = format!("CONVERT({column} USING utf8mb4)");
+    let bytes = Operands::wrapping(format!("CAST({unicode} AS BINARY)"), "CAST(", " AS BINARY)");
+    let length = match ty {
+        Type::Char(length) | Type::Varchar(Some(length)) => Some(4 * u64::from(length)),
+        _ => None,
+    };
+    // A `char` sorts and matches as if padded.
+    let unpadded = !matches!(ty, Type::Char(_));
+    Mapping {
+        order: unpadded.then(|| bytes.clone()),
+        like: unpadded.then(|| Operands::plain(format!("{unicode} COLLATE utf8mb4_bin"))),
+        ..of_length(Mapping::opaque(ty, column), length, bytes)
+    }
+}
+
+fn binary(column: &str, length: Option<u64>) -> Mapping {
+    let bytes = Operands::wrapping(column, "UNHEX(", ")");
+    Mapping { order: Some(bytes.clone()), ..of_length(Mapping::opaque(Type::Varbinary, column), length, bytes) }
+}
+
+/// Sorting, and so grouping, may look at only the start of a long value.
+fn of_length(mapping: Mapping, length: Option<u64>, bytes: Operands) -> Mapping {
+    let sortable = length.is_some_and(|length| length <= SORTED_BYTES);
+    let group_by = (!sortable).then(|| format!("SHA2({}, 256)", bytes.column));
+    Mapping { equality: Some(bytes), sortable, group_by, ..mapping }
+}
+
+/// Some ways of grouping tell 0 from -0, and adding 0 leaves only the first.
+fn float(ty: Type, column: &str) -> Mapping {
+    Mapping { group_by: Some(format!("{column} + 0e0")), ..Mapping::ordered(ty, column) }
 }
 
 /// MySQL would compare a decimal with a text parameter as two doubles.
@@ -113,7 +162,7 @@ impl Dialect for MySqlDialect {
             (name @ ("float" | "double"), _) => {
                 let ty = if name == "float" { Type::Real } else { Type::Double };
                 // With a declared scale, MySQL rounds what it compares.
-                if description.text(SCALE).is_empty() { ordered(ty) } else { Mapping::opaque(ty, column) }
+                if description.text(SCALE).is_empty() { float(ty, column) } else { Mapping::opaque(ty, column) }
             }
             ("bit", _) if description.text(SIZE) == "1" => {
                 Mapping::ordered(Type::Boolean, &format!("CAST({column} AS UNSIGNED)"))
@@ -122,20 +171,21 @@ impl Dialect for MySqlDialect {
                 let length = description.number::<u32>(SIZE)?;
                 let ty =
                     if length <= Type::MAX_CHAR_LENGTH { Type::Char(length) } else { Type::varchar(length.into()) };
-                self.text(ty, column, description)
+                self.stored_text(ty, column, description)
             }
             ("varchar" | "enum" | "tinytext" | "text" | "mediumtext" | "longtext", _) => {
-                self.text(Type::varchar(description.number(SIZE)?), column, description)
+                self.stored_text(Type::varchar(description.number(SIZE)?), column, description)
             }
             ("binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob", _) => {
-                Mapping::opaque(Type::Varbinary, column).compared_as(Operands::wrapping(column, "UNHEX(", ")"))
+                binary(column, description.number(SIZE))
             }
             ("json", _) => Mapping::opaque(Type::Json, column),
             ("date", _) => self.calendar(ordered(Type::Date), column),
-            ("year", _) => self.calendar(Mapping::opaque(Type::Date, column), column),
+            ("year", _) => self.with_zero(Mapping::opaque(Type::Date, column), column, format!("{column} = 0")),
             ("datetime", _) => self.calendar(ordered(Type::Timestamp(description.number(SIZE)?)), column),
             ("timestamp", _) => self.calendar(ordered(Type::TimestampTz(description.number(SIZE)?)), column),
-            ("time", _) => ordered(Type::Time(description.number(SIZE)?)).fallible(),
+            ("time", _) => ordered(Type::Time(description.number(SIZE)?))
+                .fallible(format!("({column} < TIME '00:00:00' OR HOUR({column}) > 23)")),
             _ => return None,
         })
     }
@@ -150,5 +200,42 @@ impl Dialect for MySqlDialect {
             _ => column.into(),
         };
         format!("CAST({value} AS CHAR)")
+    }
+
+    fn computed(&self, ty: &Type) -> Option<Mapping> {
+        let cast = |to: &str| Mapping::ordered(ty.clone(), VALUE).selecting(format!("CAST({VALUE} AS {to})"));
+        Some(match *ty {
+            Type::Boolean | Type::Tinyint | Type::Smallint | Type::Integer | Type::Bigint => cast("SIGNED"),
+            Type::Decimal { precision, scale: scale @ ..=30 } => {
+                with_decimal_parameters(cast(&format!("DECIMAL({precision}, {scale})")), VALUE)
+            }
+            Type::Real | Type::Double => float(ty.clone(), VALUE).selecting(format!("({VALUE} * 1e0)")),
+            Type::Char(_) | Type::Varchar(_) => {
+                text(ty.clone(), VALUE).selecting(format!("CONVERT({VALUE} USING utf8mb4)"))
+            }
+            Type::Varbinary => binary(VALUE, None),
+            Type::Date => cast("DATE"),
+            Type::Time(precision @ ..=6) => cast(&format!("TIME({precision})")),
+            Type::Timestamp(precision @ ..=6) | Type::TimestampTz(precision @ ..=6) => {
+                cast(&format!("DATETIME({precision})"))
+            }
+            _ => return None,
+        })
+    }
+
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
+    }
+
+    fn truncation(&self, unit: &str) -> Option<String> {
+        let pattern = match unit {
+            "year" => "%Y-01-01",
+            "month" => "%Y-%m-01",
+            "day" => "%Y-%m-%d",
+            "hour" => "%Y-%m-%d %H:00:00",
+            "minute" => "%Y-%m-%d %H:%i:00",
+            _ => return None,
+        };
+        Some(format!("DATE_FORMAT({VALUE}, '{pattern}')"))
     }
 }

@@ -3,7 +3,7 @@
 //! Every column is selected as a built-in type. The driver looks any other up with a second statement, which would
 //! wait for ever behind the unread result.
 
-use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, Syntax, VALUE, WideDecimals};
 use lakegate_types::Type;
 
 use crate::parameter::Parameter;
@@ -19,6 +19,20 @@ const STATISTICS: &str = "SELECT (SELECT sum(CASE WHEN p.reltuples > 0 THEN p.re
             LEFT JOIN pg_catalog.pg_stats s ON s.schemaname = $1 AND s.tablename = $2 \
         WHERE n.nspname = $1 AND c.relname = $2 ORDER BY s.inherited DESC";
 
+static SYNTAX: Syntax = Syntax {
+    concatenation: ("", " || "),
+    integer_division: "/",
+    identical: " IS NOT DISTINCT FROM ",
+    year: "CAST(EXTRACT(YEAR FROM \0) + (\0 < '0001-01-01')::int AS int8)",
+    extremes: |ty| match ty {
+        Type::Boolean => Some(["BOOL_AND", "BOOL_OR"]),
+        Type::Uuid | Type::Varbinary => None,
+        _ => Some(["MIN", "MAX"]),
+    },
+    null_is_greatest: true,
+    has_full_join: true,
+};
+
 // The fields of a column's description, about the type that its steps end at.
 const TYPE_SCHEMA: usize = 4;
 const TYPE_NAME: usize = 5;
@@ -27,10 +41,14 @@ const MODIFIER: usize = 7;
 const DIMENSIONS: usize = 8;
 const DETERMINISTIC: usize = 9;
 const ENCODING: usize = 10;
+const COLLATION: usize = 11;
 
 /// The modifiers of text and numeric types count a header of this many bytes.
 const MODIFIER_HEADER: u32 = 4;
 const MAX_DIMENSIONS: usize = 6;
+/// The last instant whose microseconds since 1970 fit 64 bits.
+const LAST_INSTANT: &str = "294247-01-10 04:00:54.775807";
+const TRUNCATED_UNITS: [&str; 7] = ["year", "quarter", "month", "week", "day", "hour", "minute"];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Arrays {
@@ -65,7 +83,7 @@ impl PostgreSqlDialect {
             _ if description.text(TYPE_KIND) != "b" => None,
             (_, "citext") => {
                 let indexed = Operands::wrapping(column, "", format!("::{}.citext", self.quote(schema)));
-                cast(Mapping { indexed_equality: Some(indexed), ..exact_text() }, "text")
+                cast(Mapping { indexed_equality: Some(indexed), collation: None, ..exact_text() }, "text")
             }
             (_, "hstore") => {
                 let mapping = Mapping::opaque(Type::map(Type::VARCHAR, Type::VARCHAR), column);
@@ -84,33 +102,35 @@ fn built_in(column: &str, description: &Record, decimals: WideDecimals) -> Optio
     let size = description.number::<u32>(MODIFIER).and_then(|modifier| modifier.checked_sub(MODIFIER_HEADER));
     let precision = description.number(MODIFIER).unwrap_or(6);
     let deterministic = description.text(DETERMINISTIC) == "true";
+    let out_of_range = format!("({column} = '-infinity' OR {column} > '{LAST_INSTANT}')");
     Some(match description.text(TYPE_NAME) {
         "bool" => ordered(Type::Boolean),
         "int2" => ordered(Type::Smallint),
         "int4" => ordered(Type::Integer),
         "int8" => ordered(Type::Bigint),
-        "float4" => Mapping { nan: Some("'NaN'"), ..ordered(Type::Real) },
-        "float8" => Mapping { nan: Some("'NaN'"), ..ordered(Type::Double) },
+        "float4" => float(ordered(Type::Real)),
+        "float8" => float(ordered(Type::Double)),
         "numeric" => {
             // The scale is a signed number in the lowest 11 bits.
             let declared = size.map(|bits| ((bits >> 16) as i32, ((bits & 0x7ff) ^ 0x400) as i32 - 0x400));
-            let mapping = decimals.map(declared, column)?.fallible();
-            Mapping { nan: mapping.ty.has_nan().then_some("'NaN'"), ..mapping }
+            let mapping = decimals.map(declared, column)?;
+            match (&mapping.ty, &mapping.invalid) {
+                (Type::Number, _) => float(mapping),
+                (_, None) => mapping.fallible(format!("{column} = 'NaN'")),
+                (_, Some(_)) => mapping,
+            }
         }
         "text" | "name" | "varchar" => text(Type::Varchar(size), column, description, deterministic),
         "bpchar" => match size {
-            // A `char` sorts and matches as if padded.
-            Some(length @ ..=Type::MAX_CHAR_LENGTH) => {
-                Mapping { order: None, like: None, ..text(Type::Char(length), column, description, deterministic) }
-            }
+            Some(length @ ..=Type::MAX_CHAR_LENGTH) => text(Type::Char(length), column, description, deterministic),
             _ => Mapping::opaque(Type::Varchar(size), column),
         },
         "bytea" => ordered(Type::Varbinary),
         "uuid" => ordered(Type::Uuid),
         "json" | "jsonb" => Mapping::opaque(Type::Json, column),
-        "date" => ordered(Type::Date).fallible(),
-        "timestamp" => ordered(Type::Timestamp(precision)).fallible(),
-        "timestamptz" => ordered(Type::TimestampTz(precision)).fallible(),
+        "date" => ordered(Type::Date).fallible(format!("NOT isfinite({column})")),
+        "timestamp" => ordered(Type::Timestamp(precision)).fallible(out_of_range),
+        "timestamptz" => ordered(Type::TimestampTz(precision)).fallible(out_of_range),
         "time" => {
             let last = format!("23:59:59.{:0<6}", "9".repeat(precision.into()));
             let as_read = format!("CASE WHEN {column} = '24:00:00' THEN '{last}' ELSE {column} END");
@@ -123,16 +143,28 @@ fn built_in(column: &str, description: &Record, decimals: WideDecimals) -> Optio
 
 /// Under a deterministic collation, texts are equal only if their bytes are. Only "C" also orders them so.
 fn text(ty: Type, column: &str, description: &Record, deterministic: bool) -> Mapping {
-    let (own, bytes) = (Operands::plain(column), Operands::plain(format!("{column} COLLATE \"C\"")));
-    let exact = if deterministic { &own } else { &bytes };
+    let (own, bytes) = (Operands::plain(column), bytewise_text(ty, column));
+    let exact =
+        |bytewise: &Option<Operands>| bytewise.clone().map(|bytes| if deterministic { own.clone() } else { bytes });
     Mapping {
-        equality: Some(exact.clone()),
-        like: Some(exact.clone()),
-        indexed_equality: (description.text(DETERMINISTIC) == "false").then_some(own),
-        order: Some(bytes),
+        equality: exact(&bytes.equality),
+        like: exact(&bytes.like),
+        indexed_equality: (description.text(DETERMINISTIC) == "false").then(|| own.clone()),
+        collation: Some(description.text(COLLATION).into()).filter(|id: &String| !id.is_empty()),
         ascii_only: description.text(ENCODING) != "UTF8",
-        ..Mapping::opaque(ty, column)
+        ..bytes
     }
+}
+
+fn bytewise_text(ty: Type, column: &str) -> Mapping {
+    let bytes = Operands::plain(format!("{column} COLLATE \"C\""));
+    // A `char` sorts and matches as if padded.
+    let unpadded = (!matches!(ty, Type::Char(_))).then(|| bytes.clone());
+    Mapping { equality: Some(bytes), order: unpadded.clone(), like: unpadded, ..Mapping::opaque(ty, column) }
+}
+
+fn float(mapping: Mapping) -> Mapping {
+    Mapping { nan: Some("'NaN'"), ..mapping }
 }
 
 impl Dialect for PostgreSqlDialect {
@@ -170,5 +202,37 @@ impl Dialect for PostgreSqlDialect {
     /// A cast to `text` is not always the type's own output, and `IS NULL` is true for a row of NULLs.
     fn as_text(&self, column: &str, _description: &Record) -> String {
         format!("CASE WHEN pg_catalog.num_nulls({column}) = 0 THEN pg_catalog.concat({column}) END")
+    }
+
+    fn computed(&self, ty: &Type) -> Option<Mapping> {
+        let ordered = Mapping::ordered(ty.clone(), VALUE);
+        let (mapping, name) = match ty {
+            Type::Boolean => (ordered, "bool"),
+            Type::Smallint => (ordered, "int2"),
+            Type::Integer => (ordered, "int4"),
+            Type::Bigint => (ordered, "int8"),
+            Type::Decimal { .. } => (ordered, "numeric"),
+            Type::Number => (float(ordered), "numeric"),
+            Type::Real => (float(ordered), "float4"),
+            Type::Double => (float(ordered), "float8"),
+            Type::Char(_) => (bytewise_text(ty.clone(), VALUE), "bpchar"),
+            Type::Varchar(_) => (bytewise_text(ty.clone(), VALUE), "text"),
+            Type::Varbinary => (ordered, "bytea"),
+            Type::Uuid => (ordered, "uuid"),
+            Type::Date => (ordered, "date"),
+            Type::Time(..=6) => (ordered, "time"),
+            Type::Timestamp(..=6) => (ordered, "timestamp"),
+            Type::TimestampTz(..=6) => (ordered, "timestamptz"),
+            _ => return None,
+        };
+        Some(mapping.selecting(format!("CAST({VALUE} AS {name})")))
+    }
+
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
+    }
+
+    fn truncation(&self, unit: &str) -> Option<String> {
+        TRUNCATED_UNITS.contains(&unit).then(|| format!("DATE_TRUNC('{unit}', CAST({VALUE} AS timestamp))"))
     }
 }

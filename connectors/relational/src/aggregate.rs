@@ -5,10 +5,10 @@ use std::sync::Arc;
 use lakegate_connector::{AggregateCall, ColumnId, ColumnInfo, Expr, Op, Support, names};
 use lakegate_types::{Type, Value};
 
-use crate::expression::{Term, Translator, narrow, power_of_ten};
+use crate::VALUE;
+use crate::expression::{Term, Translator, narrow, power_of_ten_in_digits};
 use crate::relation::{Filtered, Positions, Relation, RemoteColumn, Rows, derived_name, positions, select_list};
 use crate::sql::{Sql, sql};
-use crate::VALUE;
 
 /// The databases fail or clamp where a sum of doubles reaches infinity. Values below this cannot, however many.
 const LARGE_DOUBLE: &str = "1e280";
@@ -109,7 +109,10 @@ impl Grouping {
 impl Builder<'_> {
     fn output(&self, sql: Sql, name: &str, ty: &Type) -> Option<Output> {
         let mapping = self.translator.mapping(ty)?;
-        Some(Output { sql, column: RemoteColumn { name: name.into(), label: name.into(), mapping, signals_overflow: false } })
+        Some(Output {
+            sql,
+            column: RemoteColumn { name: name.into(), label: name.into(), mapping, signals_overflow: false },
+        })
     }
 
     /// Adds a column for a completion to read.
@@ -128,12 +131,15 @@ impl Builder<'_> {
     /// Hands on one of each column's bad values, which the engine would have failed to read.
     fn check_values(&mut self, input: &Filtered, keys: &[Expr], calls: &[(AggregateCall, Type)]) -> Option<()> {
         let (extremes, others): (Vec<_>, Vec<_>) = calls.iter().map(|(call, _)| call).partition(|call| {
-            matches!(&*call.name, "min" | "max") && call.filter.is_none() && call.args.iter().all(|arg| arg.as_column().is_some())
+            matches!(&*call.name, "min" | "max")
+                && call.filter.is_none()
+                && call.args.iter().all(|arg| arg.as_column().is_some())
         });
         let extremes = positions(extremes.iter().flat_map(|call| &call.args));
         let elsewhere = input.relation.checked_with(keys.iter().chain(others.iter().flat_map(|call| call.exprs())));
         for position in &(&elsewhere | &extremes) | &input.checked() {
-            let (column, Term { sql: value, mapping }) = (&input.relation.columns[position], self.translator.column(position)?);
+            let (column, Term { sql: value, mapping }) =
+                (&input.relation.columns[position], self.translator.column(position)?);
             let Some(invalid) = &mapping.invalid else { continue };
             let if_invalid = |value: &Sql| sql!("CASE WHEN ", value.within(invalid), " THEN ", value, " END");
             // The source can find the two ends in an index, and no value between them changes a minimum or a maximum.
@@ -153,7 +159,12 @@ impl Builder<'_> {
         let overflows: Vec<_> = in_rows.chain(self.overflows.drain(..)).collect();
         if !overflows.is_empty() {
             let mapping = self.translator.dialect.computed(&Type::Bigint)?.fallible(format!("{VALUE} IS NOT NULL"));
-            let signal = RemoteColumn { name: String::new(), label: "overflow".into(), mapping: Arc::new(mapping), signals_overflow: true };
+            let signal = RemoteColumn {
+                name: String::new(),
+                label: "overflow".into(),
+                mapping: Arc::new(mapping),
+                signals_overflow: true,
+            };
             self.check(sql!("CASE WHEN ", Sql::join(overflows, " OR "), " THEN 1 END"), signal);
         }
         Some(())
@@ -175,7 +186,8 @@ impl Builder<'_> {
             value = Expr::if_else(Expr::and(filters.into_iter().cloned()), value, otherwise);
         }
         let term = self.translator.term(&value)?;
-        let of = |function: &str, value: &Sql| sql!(function, if call.distinct { "(DISTINCT " } else { "(" }, value, ")");
+        let of =
+            |function: &str, value: &Sql| sql!(function, if call.distinct { "(DISTINCT " } else { "(" }, value, ")");
 
         let sql = match name {
             "count" if call.distinct => {
@@ -229,12 +241,20 @@ impl Builder<'_> {
     }
 
     /// The double for the column at `position`, from which a completion may then make the sum or the average.
-    fn float_total(&mut self, term: &Term, may_be_large: bool, average: bool, ty: &Type, position: usize) -> Option<Sql> {
+    fn float_total(
+        &mut self,
+        term: &Term,
+        may_be_large: bool,
+        average: bool,
+        ty: &Type,
+        position: usize,
+    ) -> Option<Sql> {
         let value = self.translator.convert(&term.plain()?, &Type::Double)?;
         let (count, mut result) = (sql!("COUNT(", &value, ")"), column_at(position, Type::Double));
         let double = |name, left, right| Expr::call(name, vec![left, right], Type::Double);
         let sql = if may_be_large {
-            let large = format!("COALESCE(SUM(CASE WHEN ABS({VALUE}) >= {LARGE_DOUBLE} THEN {VALUE} / {LARGE_UNIT} END), 0)");
+            let large =
+                format!("COALESCE(SUM(CASE WHEN ABS({VALUE}) >= {LARGE_DOUBLE} THEN {VALUE} / {LARGE_UNIT} END), 0)");
             let large = self.extra(value.within(&large), "large", Type::Double)?;
             let unit = Expr::literal(Value::Float(LARGE_UNIT as f64), Type::Double);
             result = double(names::ADD, result, double(names::MULTIPLY, large, unit));
@@ -256,7 +276,7 @@ fn column_at(position: usize, ty: Type) -> Expr {
 
 /// Rounds half away from zero at `scale`. The databases' own division rounds first, at a scale of its choice.
 fn rounded_quotient(sum: &Sql, count: &Sql, scale: u8) -> Sql {
-    let dividend = sql!("(ABS(", sum, format!(") * 2 * {} + ", power_of_ten(scale)), count, ")");
+    let dividend = sql!("(ABS(", sum, format!(") * 2 * {} + ", power_of_ten_in_digits(scale)), count, ")");
     let divisor = sql!("(2 * ", count, ")");
     let units = sql!("FLOOR((", &dividend, " - MOD(", &dividend, ", ", &divisor, ")) / ", &divisor, ")");
     let unit = if scale == 0 { "1".into() } else { format!("0.{:0>1$}", 1, scale.into()) };

@@ -4,13 +4,16 @@ use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use lakegate_connector::{ColumnInfo, Derivation, Expr, Operation, RemoteSplit, ScanFilter, ScanRequest, Splits, Support, Table};
+use lakegate_connector::{
+    ColumnInfo, Derivation, Expr, Operation, RemoteSplit, ScanFilter, ScanRequest, Splits, Support, Table,
+};
 use lakegate_types::Result;
 
 use crate::aggregate::Grouping;
 use crate::filter::MAX_LIST;
 use crate::join::Join;
 use crate::query::describe;
+use crate::read::Read;
 use crate::relation::{Filtered, MAX_PARAMETERS, Relation, Rows};
 use crate::table::RemoteTable;
 use crate::top_n::TopN;
@@ -31,7 +34,9 @@ pub(crate) fn derive(relation: &Arc<Relation>, derivation: Derivation) -> Option
     let whole = |relation| DerivedTable { relation: Arc::new(relation), top: None };
     let table = match derivation.operation {
         Operation::Aggregate { keys, calls } => whole(Grouping::relation(input, keys, &calls)?),
-        Operation::TopN { keys, count } => DerivedTable { relation: relation.clone(), top: Some(TopN::new(input, keys, count)?) },
+        Operation::TopN { keys, count } => {
+            DerivedTable { relation: relation.clone(), top: Some(TopN::new(input, keys, count)?) }
+        }
         Operation::Join { kind, right, right_filters, condition } => {
             whole(Join::relation(input, kind, filtered(relation_of(&*right)?, right_filters)?, &condition)?)
         }
@@ -83,6 +88,6 @@ impl Table for DerivedTable {
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        Ok(Splits::Remote(vec![RemoteSplit::new(&self.relation.query(request, self.top.as_ref())?)?]))
+        Ok(Splits::Remote(vec![RemoteSplit::new(&Read::Plain(self.relation.query(request, self.top.as_ref())?))?]))
     }
 }

@@ -2,7 +2,11 @@
 
 use lakegate_types::Type;
 
+use crate::sql::{Sql, sql};
 use crate::{Literal, Record, WideDecimals};
+
+/// Stands for the value in a template of SQL. No name in either database can hold this character.
+pub const VALUE: &str = "\0";
 
 pub trait Dialect: Send + Sync {
     fn quote(&self, name: &str) -> String;
@@ -17,14 +21,38 @@ pub trait Dialect: Send + Sync {
     /// NULLs. A negative count of distinct values is a share of the rows.
     fn statistics_query(&self) -> &'static str;
 
-    /// How to read the column whose quoted name is `column`, from its row of [`crate::Listings::columns`].
+    /// How to read a column, from its row of [`crate::Listings::columns`]. `column` is [`VALUE`].
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping>;
 
     /// SQL for the source's own text of a column of any type.
     fn as_text(&self, column: &str, description: &Record) -> String;
+
+    /// The mapping of a value that the source computes. Its `select` converts the value to the source's type for `ty`.
+    fn computed(&self, ty: &Type) -> Option<Mapping>;
+
+    fn syntax(&self) -> &'static Syntax;
+
+    /// A template for `date_trunc`, whose result is then converted to the value's type.
+    fn truncation(&self, unit: &str) -> Option<String>;
 }
 
-/// A column's Trino type, and the SQL that reads and tests it. A test that has no SQL here stays local.
+pub struct Syntax {
+    /// The function that joins texts, if any, and what goes between them.
+    pub concatenation: (&'static str, &'static str),
+    /// An operator that rounds towards zero.
+    pub integer_division: &'static str,
+    /// `IS NOT DISTINCT FROM`, between spaces.
+    pub identical: &'static str,
+    /// A template for the year, counted with a year 0.
+    pub year: &'static str,
+    /// The functions for the least and the greatest value of a type.
+    pub extremes: fn(&Type) -> Option<[&'static str; 2]>,
+    /// Whether NULL sorts above all values, and `NULLS FIRST` exists. Otherwise it sorts below them.
+    pub null_is_greatest: bool,
+    pub has_full_join: bool,
+}
+
+/// A value's Trino type, and the templates that read and test it. A test that has no SQL here stays local.
 #[derive(Clone)]
 pub struct Mapping {
     pub ty: Type,
@@ -38,12 +66,18 @@ pub struct Mapping {
     pub like: Option<Operands>,
     /// An equality that may hold for more rows than `equality` does, but can use an index.
     pub indexed_equality: Option<Operands>,
+    /// Texts with the same collation can be joined through an index.
+    pub collation: Option<String>,
+    /// What to group by, if `equality` will not do. The value is then the least in its group.
+    pub group_by: Option<String>,
+    /// False if the source may sort by only the start of a value.
+    pub sortable: bool,
     /// The source's NaN, which it takes to be above every number.
     pub nan: Option<&'static str>,
     /// A condition for further values that are read as NULL.
     pub reads_as_null: Option<String>,
-    /// The source can hold values that the type cannot, and reading one is an error.
-    pub fallible: bool,
+    /// A condition for the values that the type cannot hold, and that are an error to read. It may hold for NULL.
+    pub invalid: Option<String>,
     /// Only ASCII text compares as it does in Unicode.
     pub ascii_only: bool,
 }
@@ -64,6 +98,10 @@ impl Operands {
     pub fn wrapping(column: impl Into<String>, before: impl Into<String>, after: impl Into<String>) -> Self {
         Self { column: column.into(), before: before.into(), after: after.into() }
     }
+
+    pub(crate) fn argument(&self, literal: Literal) -> Sql {
+        sql!(&*self.before, literal, &*self.after)
+    }
 }
 
 impl Mapping {
@@ -77,9 +115,12 @@ impl Mapping {
             order: None,
             like: None,
             indexed_equality: None,
+            collation: None,
+            group_by: None,
+            sortable: true,
             nan: None,
             reads_as_null: None,
-            fallible: false,
+            invalid: None,
             ascii_only: false,
         }
     }
@@ -102,7 +143,7 @@ impl Mapping {
         Self { select, ..self }
     }
 
-    pub fn fallible(self) -> Self {
-        Self { fallible: true, ..self }
+    pub fn fallible(self, invalid: String) -> Self {
+        Self { invalid: Some(invalid), ..self }
     }
 }

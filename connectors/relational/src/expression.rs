@@ -144,7 +144,9 @@ impl<'a> Translator<'a> {
             return Some(Sql::new("NULL").within(&mapping.select));
         }
         // The source would lose the zone, or the zero's sign.
-        if matches!(mapping.ty, Type::TimestampTz(_)) || value.as_f64().is_some_and(|x| x == 0.0 && x.is_sign_negative()) {
+        if matches!(mapping.ty, Type::TimestampTz(_))
+            || value.as_f64().is_some_and(|x| x == 0.0 && x.is_sign_negative())
+        {
             return None;
         }
         let literal = self.bindable(mapping, &mapping.ty, value)?;
@@ -196,7 +198,8 @@ impl<'a> Translator<'a> {
             ("length", [text]) if is_unicode => sql!("CHAR_LENGTH(", self.typed(text)?, ")"),
             ("substr" | "substring", [text, start, length @ ..]) if is_unicode => {
                 let bound = |expr: &Expr| expr.as_literal()?.as_i64().filter(|bound| (1..1 << 30).contains(bound));
-                let length = length.first().map_or(Some(String::new()), |length| Some(format!(" FOR {}", bound(length)?)))?;
+                let length =
+                    length.first().map_or(Some(String::new()), |length| Some(format!(" FOR {}", bound(length)?)))?;
                 sql!("SUBSTRING(", self.typed(text)?, format!(" FROM {}{length})", bound(start)?))
             }
             ("concat", texts) if is_unicode => {
@@ -231,7 +234,9 @@ impl<'a> Translator<'a> {
         let digits = args.iter().map(|arg| arg.ty.as_decimal()).collect::<Option<Vec<_>>>()?;
         let (operator, whole, scale) = match (name, digits.as_slice()) {
             (names::DIVIDE | names::MODULUS | "mod", _) => return self.integer_division(name, args, ty),
-            (names::NEGATE | "abs", &[(precision, scale)]) => (if name == "abs" { "ABS" } else { "- " }, precision - scale, scale),
+            (names::NEGATE | "abs", &[(precision, scale)]) => {
+                (if name == "abs" { "ABS" } else { "- " }, precision - scale, scale)
+            }
             (names::ADD | names::SUBTRACT, &[(p1, s1), (p2, s2)]) => {
                 (if name == names::ADD { " + " } else { " - " }, (p1 - s1).max(p2 - s2) + 1, s1.max(s2))
             }
@@ -280,13 +285,13 @@ pub(crate) fn narrow(number: &Sql, ty: &Type) -> Option<(Sql, Sql)> {
     };
     let fits = match ty.as_decimal()? {
         _ if ty.is_integer() => sql!(number, format!(" BETWEEN {} AND {greatest}", -greatest - 1)),
-        (precision, scale) => sql!("ABS(", number, format!(") < {}", power_of_ten(precision - scale))),
+        (precision, scale) => sql!("ABS(", number, format!(") < {}", power_of_ten_in_digits(precision - scale))),
     };
     Some((sql!("(CASE WHEN ", &fits, " THEN ", number, " END)"), sql!("NOT (", fits, ")")))
 }
 
 /// In digits, since MySQL reads a number with an exponent as a double.
-pub(crate) fn power_of_ten(exponent: u8) -> String {
+pub(crate) fn power_of_ten_in_digits(exponent: u8) -> String {
     format!("1{}", "0".repeat(exponent.into()))
 }
 

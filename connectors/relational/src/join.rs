@@ -20,7 +20,8 @@ impl Join {
         let (dialect, width) = (left.relation.dialect.clone(), left.relation.columns.len());
         let parts = left.relation.parts + right.relation.parts + 1;
         let columns = [&left, &right].into_iter().flat_map(|side| &side.relation.columns).enumerate();
-        let columns = columns.map(|(position, column)| RemoteColumn { name: derived_name(parts, position), ..column.clone() });
+        let columns =
+            columns.map(|(position, column)| RemoteColumn { name: derived_name(parts, position), ..column.clone() });
         let mut columns: Vec<_> = columns.collect();
 
         // Without a key, the source would test every pair of rows.
@@ -33,8 +34,10 @@ impl Join {
         let (tested, sql) = (positions([condition]), translator.exactly(condition, true)?);
 
         let fallible = tested.iter().copied().filter(|position| columns[*position].mapping.invalid.is_some());
-        let checked: Positions =
-            fallible.chain(left.checked()).chain(right.checked().into_iter().map(|position| width + position)).collect();
+        let checked: Positions = fallible
+            .chain(left.checked())
+            .chain(right.checked().into_iter().map(|position| width + position))
+            .collect();
         let padded = |side: &Filtered, is_padded: bool| {
             let infos = side.relation.infos.iter();
             infos.map(|info| ColumnInfo { nullable: info.nullable || is_padded, ..info.clone() }).collect::<Vec<_>>()
@@ -57,8 +60,11 @@ impl Join {
     pub(crate) fn source(&self, parts: usize, read: &Positions, room: &mut usize) -> (Sql, Vec<Sql>) {
         let read = read | &self.tested;
         let mut side = |Filtered { relation, filters }: &Filtered, first: usize, alias: &str| {
-            let own: Positions = read.range(first..first + relation.columns.len()).map(|position| position - first).collect();
-            let renamed = |position: &usize| sql!(&*relation.columns[*position].name, " AS ", derived_name(parts, first + position));
+            let own: Positions =
+                read.range(first..first + relation.columns.len()).map(|position| position - first).collect();
+            let renamed = |position: &usize| {
+                sql!(&*relation.columns[*position].name, " AS ", derived_name(parts, first + position))
+            };
             sql!("(SELECT ", select_list(own.iter().map(renamed)), relation.source(&own, filters, room), ") AS ", alias)
         };
         let (left, right) = (side(&self.left, 0, "l"), side(&self.right, self.left.relation.columns.len(), "r"));

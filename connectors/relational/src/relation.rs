@@ -44,7 +44,10 @@ pub(crate) struct RemoteColumn {
 
 pub(crate) enum Rows {
     /// What follows `FROM`, and what goes before a column's name to qualify it.
-    Stored { from: String, qualifier: String },
+    Stored {
+        from: String,
+        qualifier: String,
+    },
     Grouped(Grouping),
     Joined(Join),
 }
@@ -82,11 +85,19 @@ impl Relation {
         dialect: Arc<dyn Dialect>,
         from: String,
         name: &str,
-        columns: Vec<(ColumnInfo, &str, Mapping)>,
+        columns: Vec<(ColumnInfo, String, Mapping)>,
     ) -> Self {
-        let remote = |(info, spelling, mapping): (ColumnInfo, &str, Mapping)| {
+        let remote = |(info, spelling, mapping): (ColumnInfo, String, Mapping)| {
             let label = format!("{name}.{}", info.name);
-            (info, RemoteColumn { name: dialect.quote(spelling), label, mapping: Arc::new(mapping), signals_overflow: false })
+            (
+                info,
+                RemoteColumn {
+                    name: dialect.quote(&spelling),
+                    label,
+                    mapping: Arc::new(mapping),
+                    signals_overflow: false,
+                },
+            )
         };
         let (infos, columns) = columns.into_iter().map(remote).unzip();
         let rows = Rows::Stored { from, qualifier: format!("{}.", dialect.quote(name)) };
@@ -108,7 +119,8 @@ impl Relation {
     /// A condition for the groups that fail the query, which no filter or limit may hide.
     pub(crate) fn failing_groups(&self) -> Option<Sql> {
         let tests = self.checked.iter().map(|position| sql!(&*self.columns[*position].name, " IS NOT NULL"));
-        (matches!(self.rows, Rows::Grouped(_)) && !self.checked.is_empty()).then(|| Sql::join(tests, " OR ").parenthesized())
+        (matches!(self.rows, Rows::Grouped(_)) && !self.checked.is_empty())
+            .then(|| Sql::join(tests, " OR ").parenthesized())
     }
 
     fn condition(&self, filter: &Expr) -> Option<Condition> {
@@ -157,8 +169,10 @@ impl Relation {
     pub(crate) fn query(&self, request: &ScanRequest, top: Option<&TopN>) -> Result<Query> {
         let filters = top.map_or(&request.filters, |top| &top.filters);
         let tested = filters.iter().chain(top.iter().flat_map(|top| &top.keys));
-        let checked = self.checked_with(tested.clone()).into_iter().filter(|position| !request.columns.contains(position));
-        let (signals, checked): (Vec<_>, Vec<_>) = checked.partition(|position| self.columns[*position].signals_overflow);
+        let checked =
+            self.checked_with(tested.clone()).into_iter().filter(|position| !request.columns.contains(position));
+        let (signals, checked): (Vec<_>, Vec<_>) =
+            checked.partition(|position| self.columns[*position].signals_overflow);
         let selected = [&*request.columns, &signals, &checked].concat();
         let columns = selected.iter().map(|position| &self.columns[*position]);
 

@@ -5,21 +5,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use lakegate_connector::{
     ColumnInfo, ColumnStatistics, Derivation, Expr, RemoteSplit, ScanRequest, Splits, Statistics, Support, Table,
+    Write, WriteKind,
 };
 use lakegate_types::Result;
 
 use crate::derived::derive;
 use crate::filter::MAX_LIST;
-use crate::pool::Pool;
 use crate::query::describe;
 use crate::relation::Relation;
+use crate::stored::Stored;
 use crate::{Query, Record};
 
 pub(crate) struct RemoteTable {
-    pub pool: Arc<Pool>,
-    /// As the source spells it, like `name`.
-    pub schema: String,
-    pub name: String,
+    pub stored: Stored,
     pub comment: Option<String>,
     pub relation: Arc<Relation>,
 }
@@ -35,10 +33,10 @@ impl Table for RemoteTable {
     }
 
     async fn statistics(&self) -> Result<Statistics> {
-        let Some(stored) = &self.stored else { return Ok(Statistics::default()) };
-        let query = Query::of_text(self.relation.dialect.statistics_query(), &[&stored.described.schema, &self.name]);
-        let records = self.pool.records(query).await.unwrap_or_else(|error| {
-            tracing::warn!("Planning without the statistics of table '{}': {error}", self.name);
+        let Stored { catalog, described } = &self.stored;
+        let query = Query::of_text(self.relation.dialect.statistics_query(), &[&described.schema, &described.name]);
+        let records = catalog.pool.records(query).await.unwrap_or_else(|error| {
+            tracing::warn!("Planning without the statistics of table '{}': {error}", described.name);
             Vec::new()
         });
         let rows = records.first().and_then(|record| record.number::<f64>(0));
@@ -72,6 +70,10 @@ impl Table for RemoteTable {
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        Ok(Splits::Remote(vec![RemoteSplit::new(&self.relation.query(request, None)?)?]))
+        Ok(Splits::Remote(vec![RemoteSplit::new(&self.stored.read(self.relation.query(request, None)?, request))?]))
+    }
+
+    async fn begin_write(&self, kind: WriteKind) -> Result<Arc<dyn Write>> {
+        self.stored.begin_write(&self.relation.infos, kind)
     }
 }
