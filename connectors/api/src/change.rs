@@ -2,15 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_types::{Type, Value};
+use lakegate_plan::TableName;
+use lakegate_types::{Error, Type, Value, error};
 
-use crate::ColumnInfo;
+use crate::{ColumnInfo, View};
 
 /// A table or a view within its catalog. Both parts are in lower case.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct RelationName {
     pub schema: String,
     pub name: String,
+}
+
+impl From<&TableName> for RelationName {
+    fn from(name: &TableName) -> Self {
+        Self { schema: name.schema.clone(), name: name.table.clone() }
+    }
 }
 
 impl std::fmt::Display for RelationName {
@@ -50,19 +57,6 @@ pub struct TableDefinition {
     pub properties: PropertyValues,
 }
 
-/// A view that is stored as Trino SQL.
-#[derive(Debug, Clone)]
-pub struct View {
-    pub sql: String,
-    /// Where the names in `sql` are looked up.
-    pub catalog: Option<String>,
-    pub schema: Option<String>,
-    pub columns: Vec<ColumnInfo>,
-    pub comment: Option<String>,
-    /// The user as whom it reads, or `None` for `SECURITY INVOKER`.
-    pub owner: Option<String>,
-}
-
 /// The engine checks names, `IF EXISTS` and the like first. The source still refuses what has changed since.
 #[derive(Debug, Clone)]
 pub enum Change {
@@ -70,7 +64,7 @@ pub enum Change {
         schema: String,
         properties: PropertyValues,
     },
-    /// For `CASCADE`, the engine has dropped the contents.
+    /// Fails with `SCHEMA_NOT_EMPTY` unless it is empty. For `CASCADE`, the engine then drops the contents and asks again.
     DropSchema {
         schema: String,
     },
@@ -103,6 +97,35 @@ pub enum Change {
         procedure: String,
         arguments: PropertyValues,
     },
+}
+
+impl Change {
+    /// The error of a connector that makes no such change.
+    pub fn refusal(&self) -> Error {
+        let doing = match self {
+            Self::CreateSchema { .. } => "creating schemas",
+            Self::DropSchema { .. } => "dropping schemas",
+            Self::RenameSchema { .. } => "renaming schemas",
+            Self::DropTable(_) => "dropping tables",
+            Self::RenameTable { .. } => "renaming tables",
+            Self::CreateView { .. } => "creating views",
+            Self::DropView(_) => "dropping views",
+            Self::RenameView { .. } => "renaming views",
+            Self::Call { .. } => "procedures",
+            Self::AlterTable { alteration, .. } => match alteration {
+                Alteration::AddColumn { .. } => "adding columns",
+                Alteration::DropColumn { .. } => "dropping columns",
+                Alteration::RenameColumn { .. } => "renaming columns",
+                Alteration::SetType { .. } => "setting column types",
+                Alteration::DropNotNull { .. } => "dropping a not null constraint",
+                Alteration::SetColumnComment { .. } => "setting column comments",
+                Alteration::SetComment(_) => "setting table comments",
+                Alteration::SetProperties(_) => "setting table properties",
+                Alteration::Truncate => "truncating tables",
+            },
+        };
+        error!(NotSupported, "This connector does not support {doing}")
+    }
 }
 
 /// A `path` is a column's name, then those of fields within it. It passes through arrays, maps and rows as in Trino.

@@ -11,7 +11,7 @@ mod write;
 
 pub use change::{
     Alteration, Change, ColumnPosition, PropertyDeclaration, PropertyOwner, PropertyValues, RelationName,
-    TableDefinition, View,
+    TableDefinition,
 };
 pub use connector::{
     BATCH_ROWS, BatchStream, Connector, ConnectorContext, ConnectorFactory, RemoteSplit, ScanRequest, Splits, Table,
@@ -23,7 +23,7 @@ pub use files::{
 };
 pub use lakegate_plan::{
     AggregateCall, ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, JoinKind, Op, Pushdown, Range,
-    ScanFilter, SortKey, Statistics, Support, TableParameter, TableVersion, names,
+    ScanFilter, SortKey, Statistics, Support, TableParameter, TableVersion, View, names,
 };
 pub use output::{OutputFile, create_folder};
 pub use properties::Properties;

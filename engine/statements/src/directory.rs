@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
-use lakegate_connector::{Connector, TableFunction, TableListing};
+use lakegate_connector::{ColumnInfo, Connector, TableFunction, TableKind, TableListing, View};
 use lakegate_execution::Source;
 use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Environment, Expr, TableName, TableVersion};
@@ -14,6 +14,32 @@ use crate::builtin::{Builtin, INFORMATION_SCHEMA, Sequences};
 use crate::catalogs::{Backing, Catalog, Snapshot};
 
 type OfferedFunction = (Arc<dyn Connector>, Arc<dyn TableFunction>);
+
+/// What has a name in a schema.
+pub(crate) enum Found {
+    Table(Source),
+    View(Arc<View>),
+}
+
+impl Found {
+    pub(crate) fn kind(&self) -> TableKind {
+        if matches!(self, Self::View(_)) { TableKind::View } else { TableKind::Table }
+    }
+
+    pub(crate) fn columns(&self) -> &[ColumnInfo] {
+        match self {
+            Self::Table(source) => source.table.columns(),
+            Self::View(view) => &view.columns,
+        }
+    }
+
+    pub(crate) fn comment(&self) -> Option<&str> {
+        match self {
+            Self::Table(source) => source.table.comment(),
+            Self::View(view) => view.comment.as_deref(),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Directory {
@@ -79,9 +105,17 @@ impl Directory {
         Ok(table.map(|table| Source { connector, table }))
     }
 
-    pub(crate) async fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Source> {
+    pub(crate) async fn find(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Option<Found>> {
         if let Some(source) = self.find_table(name, version).await? {
-            return Ok(source);
+            return Ok(Some(Found::Table(source)));
+        }
+        let view = self.connector_of_schema(&name.catalog, &name.schema)?.view(&name.into()).await?;
+        Ok(view.map(|view| Found::View(Arc::new(view))))
+    }
+
+    pub(crate) async fn relation(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Found> {
+        if let Some(found) = self.find(name, version).await? {
+            return Ok(found);
         }
         self.require_schema(&name.catalog, &name.schema).await?;
         bail!(TableNotFound, "Table '{name}' does not exist")

@@ -6,21 +6,23 @@ use std::sync::Arc;
 
 use lakegate_execution::Source;
 use lakegate_plan::{
-    Derivation, Derived, Expr, Metadata, Operation, Pushdown, Statistics, Support, TableId, TableInfo, TableName,
-    TableParameter, TableVersion,
+    Derivation, Derived, Expr, Metadata, Named, Operation, Pushdown, Statistics, Support, TableId, TableInfo,
+    TableName, TableParameter, TableVersion,
 };
 use lakegate_syntax::ast::TransactionMode;
 use lakegate_types::{Result, Value, bail, error};
 
 use crate::Query;
-use crate::directory::Directory;
+use crate::directory::{Directory, Found};
 
 pub(crate) struct Tables<'a> {
     pub(crate) directory: Directory,
     query: &'a Query,
     /// The transaction's isolation level, if tables must read the same in each of its statements.
     repeatable: Option<TransactionMode>,
-    found: RefCell<HashMap<VersionedName, Arc<TableInfo>>>,
+    found: RefCell<HashMap<VersionedName, Named>>,
+    /// The view that the statement stores, which its query must not read.
+    defined_view: RefCell<Option<TableName>>,
     sources: RefCell<Vec<Source>>,
     statistics: RefCell<HashMap<TableId, Arc<Statistics>>>,
     derived: RefCell<HashMap<DerivationOf, Option<Derived>>>,
@@ -31,8 +33,8 @@ type VersionedName = (TableName, Option<TableVersion>);
 
 impl<'a> Tables<'a> {
     pub(crate) fn new(directory: Directory, query: &'a Query, repeatable: Option<TransactionMode>) -> Self {
-        let (found, sources, statistics, derived) = Default::default();
-        Self { directory, query, repeatable, found, sources, statistics, derived }
+        let (found, defined_view, sources, statistics, derived) = Default::default();
+        Self { directory, query, repeatable, found, defined_view, sources, statistics, derived }
     }
 
     /// Blocks until `work` is done, or drops it when the query ends.
@@ -51,12 +53,15 @@ impl<'a> Tables<'a> {
         self.sources.borrow().clone()
     }
 
-    /// Like [`Metadata::table`] for the current version, but `None` if there is no such table.
-    pub(crate) fn find(&self, name: &TableName) -> Result<Option<Arc<TableInfo>>> {
-        let Some(source) = self.wait(self.directory.find_table(name, None))? else { return Ok(None) };
+    /// Makes `source` what `name` means in the rest of the statement.
+    pub(crate) fn pin(&self, name: &TableName, source: Source) -> Result<Arc<TableInfo>> {
         let table = self.add(name, source)?;
-        self.found.borrow_mut().insert((name.clone(), None), table.clone());
-        Ok(Some(table))
+        self.found.borrow_mut().insert((name.clone(), None), Named::Table(table.clone()));
+        Ok(table)
+    }
+
+    pub(crate) fn define_view(&self, name: &TableName) {
+        self.defined_view.replace(Some(name.clone()));
     }
 
     pub(crate) fn add(&self, name: &TableName, source: Source) -> Result<Arc<TableInfo>> {
@@ -70,20 +75,26 @@ impl<'a> Tables<'a> {
         Ok(table)
     }
 
-    pub(crate) fn source(&self, table: TableId) -> Result<Source> {
+    fn source(&self, table: TableId) -> Result<Source> {
         self.sources.borrow().get(table.0).cloned().ok_or_else(|| error!(GenericInternalError, "Unknown {table:?}"))
     }
 }
 
 impl Metadata for Tables<'_> {
-    fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Arc<TableInfo>> {
+    fn relation(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Named> {
         let key = (name.clone(), version.cloned());
-        if let Some(table) = self.found.borrow().get(&key) {
-            return Ok(table.clone());
+        if let Some(named) = self.found.borrow().get(&key) {
+            return Ok(named.clone());
         }
-        let table = self.add(name, self.wait(self.directory.table(name, version))?)?;
-        self.found.borrow_mut().insert(key, table.clone());
-        Ok(table)
+        let named = match self.wait(self.directory.relation(name, version))? {
+            Found::Table(source) => Named::Table(self.add(name, source)?),
+            Found::View(_) if self.defined_view.borrow().as_ref() == Some(name) => {
+                bail!(ViewIsRecursive, "Statement would create a recursive view")
+            }
+            Found::View(view) => Named::View(view),
+        };
+        self.found.borrow_mut().insert(key, named.clone());
+        Ok(named)
     }
 
     fn table_function(&self, name: &TableName) -> Result<Option<Vec<TableParameter>>> {

@@ -14,9 +14,22 @@ pub(crate) fn identifier(name: &str) -> String {
     }
 }
 
-/// The spelling of result columns and `SHOW CREATE`. Old clients take times and timestamps only without a precision.
+pub(crate) fn string(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The spelling of result columns. Old clients take times and timestamps only without a precision.
 pub fn type_as_sql(ty: &Type, time_precision: bool) -> String {
-    let inner = |ty: &Type| type_as_sql(ty, time_precision);
+    spell_type(ty, time_precision, "row")
+}
+
+/// The spelling of `SHOW CREATE`.
+pub(crate) fn declared_type(ty: &Type) -> String {
+    spell_type(ty, true, "ROW")
+}
+
+fn spell_type(ty: &Type, time_precision: bool, row: &str) -> String {
+    let inner = |ty: &Type| spell_type(ty, time_precision, row);
     let field = |RowField { name, ty }: &RowField| match name {
         Some(name) => format!("{} {}", identifier(name), inner(ty)),
         None => inner(ty),
@@ -30,7 +43,7 @@ pub fn type_as_sql(ty: &Type, time_precision: bool) -> String {
         Type::Array(_) | Type::Map(..) => {
             format!("{}({})", ty.base_name(), ty.children().into_iter().map(inner).join(", "))
         }
-        Type::Row(fields) => format!("row({})", fields.iter().map(field).join(", ")),
+        Type::Row(fields) => format!("{row}({})", fields.iter().map(field).join(", ")),
         _ => ty.to_string(),
     }
 }

@@ -1,6 +1,7 @@
 //! The state of one statement's analysis.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use lakegate_plan::{ColumnId, ColumnIds};
 use lakegate_syntax::ast;
@@ -10,6 +11,7 @@ use crate::Context;
 use crate::expr::{Calls, PatternState};
 use crate::parameters::UnboundParameters;
 use crate::query::Expansion;
+use crate::relation::OpenView;
 use crate::routine::Routines;
 
 pub(crate) struct Analyzer<'a> {
@@ -22,6 +24,7 @@ pub(crate) struct Analyzer<'a> {
     pub(crate) expansion: Expansion,
     pub(crate) routines: Routines,
     pub(crate) mentions: Mentions<'a>,
+    pub(crate) open_view: Option<Rc<OpenView>>,
     /// How many expressions have been analysed or copied.
     pub(crate) expressions: usize,
     /// How many times a lambda has been analysed again for other parameter types.
@@ -41,6 +44,7 @@ impl<'a> Analyzer<'a> {
             expansion: Expansion::default(),
             routines: Routines::default(),
             mentions: Mentions::default(),
+            open_view: None,
             expressions: 0,
             retyped_lambdas: 0,
             depth: 0,

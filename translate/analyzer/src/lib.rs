@@ -31,6 +31,7 @@ use crate::scope::{Field, Relation, Scope};
 
 pub use data_type::resolve_type;
 pub use modify::{Target, analyze_modification, analyze_new_rows, analyze_selection};
+pub use relation::parse_view;
 
 /// What a statement's meaning depends on, apart from its text.
 pub struct Context<'a> {

@@ -20,8 +20,8 @@ pub use expr::{Comparison, Expr, Op, Subquery, SubqueryKind};
 pub use functions::{Argument, Environment, FunctionKind, Functions, LambdaBody, Resolved};
 pub use lakegate_types::with_stack;
 pub use metadata::{
-    ColumnInfo, ColumnStatistics, Derived, Metadata, Statistics, Support, TableId, TableInfo, TableName,
-    TableParameter, TableVersion,
+    ColumnInfo, ColumnStatistics, Derived, Metadata, Named, Statistics, Support, TableId, TableInfo, TableName,
+    TableParameter, TableVersion, View,
 };
 pub use plan::{
     AggregateCall, Frame, FrameBound, FrameUnits, GroupingSets, JoinKind, JoinStrategy, Plan, Scan, ScanFilter,

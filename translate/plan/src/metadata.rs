@@ -58,6 +58,26 @@ impl ColumnInfo {
     }
 }
 
+/// A view that is stored as Trino SQL.
+#[derive(Debug, Clone)]
+pub struct View {
+    pub sql: String,
+    /// Where the names in `sql` are looked up.
+    pub catalog: Option<String>,
+    pub schema: Option<String>,
+    pub columns: Vec<ColumnInfo>,
+    pub comment: Option<String>,
+    /// The user as whom it reads, or `None` for `SECURITY INVOKER`.
+    pub owner: Option<String>,
+}
+
+/// What a name in a `FROM` clause means.
+#[derive(Debug, Clone)]
+pub enum Named {
+    Table(Arc<TableInfo>),
+    View(Arc<View>),
+}
+
 /// A table function's parameter, which takes a constant.
 #[derive(Debug, Clone)]
 pub struct TableParameter {
@@ -105,7 +125,7 @@ pub struct Derived {
 /// The catalogs, as one statement sees them. Calls may block.
 pub trait Metadata {
     /// Fails with `CATALOG_NOT_FOUND`, `SCHEMA_NOT_FOUND` or `TABLE_NOT_FOUND`. Asking twice gives the same table.
-    fn table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Arc<TableInfo>>;
+    fn relation(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Named>;
 
     /// The parameters of the table function of this name, if its catalog has one.
     fn table_function(&self, name: &TableName) -> Result<Option<Vec<TableParameter>>>;

@@ -15,6 +15,7 @@ use ast::{DataType, Expr, Statement};
 pub use lakegate_types::with_stack;
 pub use lexer::is_reserved;
 use parser::Parser;
+pub use printer::lay_out;
 
 /// The most levels that a statement may have, so that dropping or walking its tree cannot overflow a stack.
 /// A parenthesis, a call, a join and each operator, as in `a + b + c`, count as one; a subquery counts as about three.

@@ -182,6 +182,7 @@ error_codes! {
     InvalidCatalogProperty = ("INVALID_CATALOG_PROPERTY", 123, User),
     CatalogUnavailable = ("CATALOG_UNAVAILABLE", 124, User),
     MissingReturn = ("MISSING_RETURN", 126, User),
+    InvalidViewProperty = ("INVALID_VIEW_PROPERTY", 130, User),
     InvalidFunctionProperty = ("INVALID_FUNCTION_PROPERTY", 133, User),
     DuplicateColumnOrPathName = ("DUPLICATE_COLUMN_OR_PATH_NAME", 127, User),
     MissingPathName = ("MISSING_PATH_NAME", 128, User),
@@ -205,7 +206,9 @@ error_codes! {
     IcebergInvalidMetadata = ("ICEBERG_INVALID_METADATA", 0x0504_0001, External),
     IcebergBadData = ("ICEBERG_BAD_DATA", 0x0504_0004, External),
     IcebergCannotOpenSplit = ("ICEBERG_CANNOT_OPEN_SPLIT", 0x0504_0006, External),
-    IcebergWriterDataError = ("ICEBERG_WRITER_DATA_ERROR", 0x0504_0007, External),
+    IcebergWriterDataError = ("ICEBERG_WRITER_DATA_ERROR", 0x0504_0010, External),
     IcebergFilesystemError = ("ICEBERG_FILESYSTEM_ERROR", 0x0504_0008, External),
+    IcebergCommitError = ("ICEBERG_COMMIT_ERROR", 0x0504_000C, External),
     IcebergCatalogError = ("ICEBERG_CATALOG_ERROR", 0x0504_000D, External),
+    IcebergUnsupportedViewDialect = ("ICEBERG_UNSUPPORTED_VIEW_DIALECT", 0x0504_0011, External),
 }

@@ -1,9 +1,11 @@
 //! The `information_schema` of each catalog.
 
-use lakegate_connector::{ColumnInfo, Table, TableKind};
+use lakegate_connector::{ColumnInfo, TableKind};
+use lakegate_syntax::ast::Statement;
 use lakegate_types::{Type, Value};
 
 use super::{Definition, INFORMATION_SCHEMA, Rows, visible_columns};
+use crate::directory::Found;
 use crate::response::{Row, optional_text};
 
 pub(super) fn tables() -> Vec<Definition> {
@@ -14,7 +16,7 @@ pub(super) fn tables() -> Vec<Definition> {
         columns(),
         of_text("schemata", "catalog_name schema_name", Rows::Schemas { catalog_position: 0 }),
         of_text("tables", "table_catalog table_schema table_name table_type", Rows::Tables(table_cells)),
-        of_text("views", "table_catalog table_schema table_name view_definition", Rows::None),
+        of_text("views", "table_catalog table_schema table_name view_definition", Rows::Views(view_cells)),
         of_text("table_privileges", privileges, Rows::None),
         of_text("roles", "role_name", Rows::None),
         of_text("applicable_roles", "grantee grantee_type role_name is_grantable", Rows::None),
@@ -24,6 +26,16 @@ pub(super) fn tables() -> Vec<Definition> {
 
 fn table_cells(kind: TableKind) -> Row {
     vec![Value::text(if kind == TableKind::View { "VIEW" } else { "BASE TABLE" })]
+}
+
+/// Text that does not parse is shown as it is stored.
+fn view_cells(found: &Found) -> Vec<Row> {
+    let Found::View(view) = found else { return Vec::new() };
+    let text = match lakegate_syntax::parse_statement(&view.sql) {
+        Ok(Statement::Query(root)) => lakegate_syntax::lay_out(&root.query),
+        _ => view.sql.clone(),
+    };
+    vec![vec![Value::text(text)]]
 }
 
 fn columns() -> Definition {
@@ -38,7 +50,7 @@ fn columns() -> Definition {
     definition
 }
 
-fn column_cells(table: &dyn Table) -> Vec<Row> {
+fn column_cells(table: &Found) -> Vec<Row> {
     let cells = visible_columns(table).map(|(position, column)| {
         let (name, ty) = (Value::text(column.name.as_str()), Value::text(column.ty.to_string()));
         let nullable = Value::text(if column.nullable { "YES" } else { "NO" });

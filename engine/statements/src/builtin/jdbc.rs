@@ -1,10 +1,10 @@
 //! `system.jdbc`, from which the JDBC driver answers `DatabaseMetaData` calls.
 
-use lakegate_connector::{Table, TableKind};
+use lakegate_connector::TableKind;
 use lakegate_types::{Type, Value};
 
 use super::{Definition, Rows, visible_columns};
-use crate::directory::Directory;
+use crate::directory::{Directory, Found};
 use crate::response::{Row, optional_text};
 
 const TEXT: Type = Type::VARCHAR;
@@ -102,7 +102,7 @@ fn number(number: Option<impl Into<i64>>) -> Value {
     number.map_or(Value::Null, |number| Value::Int(number.into()))
 }
 
-fn column_cells(table: &dyn Table) -> Vec<Row> {
+fn column_cells(table: &Found) -> Vec<Row> {
     let cells = visible_columns(table).map(|(position, column)| {
         let ty = &column.ty;
         let has_length = matches!(ty, Type::Varchar(_) | Type::Char(_) | Type::Varbinary);

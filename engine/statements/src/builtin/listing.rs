@@ -2,11 +2,11 @@
 
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use lakegate_connector::{ColumnId, Domain, Expr, Table, TableKind, names};
+use lakegate_connector::{ColumnId, Domain, Expr, TableKind, names};
 use lakegate_plan::TableName;
 use lakegate_types::Result;
 
-use crate::directory::Directory;
+use crate::directory::{Directory, Found};
 use crate::response::Row;
 
 /// How many requests one listing has open at each source.
@@ -104,8 +104,12 @@ impl<'a> Listing<'a> {
     }
 
     /// Each table's name, with what `rows` reads from it.
-    pub(super) async fn load(&self, rows: fn(&dyn Table) -> Vec<Row>) -> Result<Vec<(TableName, Vec<Row>)>> {
-        self.in_each_catalog(|catalog| self.load_catalog(catalog, rows).boxed()).await
+    pub(super) async fn load(
+        &self,
+        only_views: bool,
+        rows: fn(&Found) -> Vec<Row>,
+    ) -> Result<Vec<(TableName, Vec<Row>)>> {
+        self.in_each_catalog(|catalog| self.load_catalog(catalog, only_views, rows).boxed()).await
     }
 
     /// A catalog that fails is left out, unless the query asked for it by name.
@@ -152,11 +156,15 @@ impl<'a> Listing<'a> {
     async fn load_catalog(
         &self,
         catalog: &str,
-        rows: fn(&dyn Table) -> Vec<Row>,
+        only_views: bool,
+        rows: fn(&Found) -> Vec<Row>,
     ) -> Result<Vec<(TableName, Vec<Row>)>> {
         let mut names = Vec::new();
         match &self.tables.exact {
-            None => names.extend(self.listed_tables(catalog).await?.into_iter().map(|(name, _)| name)),
+            None => {
+                let listed = self.listed_tables(catalog).await?.into_iter();
+                names.extend(listed.filter(|(_, kind)| !only_views || *kind == TableKind::View).map(|(name, _)| name));
+            }
             Some(tables) => {
                 for schema in self.candidate_schemas(catalog).await? {
                     let name = |table: &String| TableName {
@@ -169,8 +177,8 @@ impl<'a> Listing<'a> {
             }
         }
         let load = |name: TableName| async move {
-            match self.directory.find_table(&name, None).await {
-                Ok(source) => Ok(Vec::from_iter(source.map(|source| (name, rows(&*source.table))))),
+            match self.directory.find(&name, None).await {
+                Ok(found) => Ok(Vec::from_iter(found.map(|found| (name, rows(&found))))),
                 Err(error) if self.tables.exact.is_some() => Err(error),
                 Err(error) => {
                     tracing::warn!("Leaving table '{name}' out of a listing: {error}");

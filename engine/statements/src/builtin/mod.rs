@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use self::listing::Listing;
 pub(crate) use self::sequence::Sequences;
 use crate::catalogs::Catalog;
-use crate::directory::Directory;
+use crate::directory::{Directory, Found};
 use crate::response::{Row, batch_of_rows};
 
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
@@ -54,7 +54,9 @@ enum Rows {
     /// A row is the three names, and then these cells.
     Tables(fn(TableKind) -> Row),
     /// The same, for cells that need the table loaded.
-    Loaded(fn(&dyn Table) -> Vec<Row>),
+    Loaded(fn(&Found) -> Vec<Row>),
+    /// The same, without loading tables that are known to be no views.
+    Views(fn(&Found) -> Vec<Row>),
 }
 
 impl Definition {
@@ -67,7 +69,7 @@ impl Definition {
     }
 }
 
-fn visible_columns(table: &dyn Table) -> impl Iterator<Item = (Value, &ColumnInfo)> {
+fn visible_columns(table: &Found) -> impl Iterator<Item = (Value, &ColumnInfo)> {
     (1..).map(Value::Int).zip(table.columns().iter().filter(|column| !column.hidden))
 }
 
@@ -137,7 +139,7 @@ impl BuiltinTable {
         match self.definition.rows {
             Rows::None | Rows::Server(_) | Rows::Catalogs(_) => Vec::new(),
             Rows::Schemas { catalog_position } => vec![catalog_position, 1 - catalog_position],
-            Rows::Tables(_) | Rows::Loaded(_) => vec![0, 1, 2],
+            Rows::Tables(_) | Rows::Loaded(_) | Rows::Views(_) => vec![0, 1, 2],
         }
     }
 
@@ -166,8 +168,8 @@ impl BuiltinTable {
             Rows::Tables(cells) => {
                 listing.tables().await?.iter().map(|(name, kind)| named(name, cells(*kind))).collect()
             }
-            Rows::Loaded(cells) => {
-                let tables = listing.load(cells).await?.into_iter();
+            rows @ (Rows::Loaded(cells) | Rows::Views(cells)) => {
+                let tables = listing.load(matches!(rows, Rows::Views(_)), cells).await?.into_iter();
                 tables.flat_map(|(name, rows)| rows.into_iter().map(move |row| named(&name, row))).collect()
             }
         })

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+use lakegate_connector::PropertyOwner;
 use lakegate_types::calendar::PICOS_PER_MILLI;
 use lakegate_types::{Type, Value, Zoned};
 
@@ -31,13 +33,33 @@ pub(super) fn tables() -> Vec<Definition> {
         (TEXT, "comment definition"),
     ];
     let comment = Rows::Loaded(|table| vec![vec![optional_text(table.comment())]]);
+    let properties = |name, rows| {
+        let columns = [(TEXT, "catalog_name property_name default_value type description")];
+        Definition::new("metadata", name, &columns, rows)
+    };
     vec![
         Definition::new("runtime", "queries", &queries, Rows::Server(query_rows)),
         Definition::new("runtime", "nodes", &nodes, Rows::Server(node_rows)),
         Definition::new("metadata", "catalogs", &catalogs, Rows::Catalogs(catalog_row)),
         Definition::new("metadata", "table_comments", &comments, comment),
         Definition::new("metadata", "materialized_views", &views, Rows::None),
+        properties("schema_properties", Rows::Server(|directory| property_rows(directory, PropertyOwner::Schema))),
+        properties("table_properties", Rows::Server(|directory| property_rows(directory, PropertyOwner::Table))),
+        properties("analyze_properties", Rows::Server(|directory| property_rows(directory, PropertyOwner::Analyze))),
+        properties("column_properties", Rows::None),
     ]
+}
+
+fn property_rows(directory: &Directory, owner: PropertyOwner<'_>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for catalog in directory.catalogs.values() {
+        let Backing::Connector(connector) = &catalog.backing else { continue };
+        for property in connector.properties(owner).into_iter().flatten().sorted_by_key(|property| property.name) {
+            let ty = property.ty.to_string();
+            rows.push([&catalog.name, property.name, "", &ty, property.description].map(Value::text).into());
+        }
+    }
+    rows
 }
 
 fn query_rows(directory: &Directory) -> Vec<Row> {

@@ -8,6 +8,7 @@ mod prepared;
 mod query;
 mod session;
 mod show;
+mod show_create;
 mod transaction;
 mod write;
 
@@ -127,7 +128,7 @@ impl<'a> Run<'a> {
             Statement::Commit => self.commit(),
             Statement::Rollback => self.rollback(),
             Statement::Call { name, arguments } => self.call(name, arguments),
-            Statement::Define(_) => bail!(NotSupported, "This statement is not supported"),
+            Statement::Define(definition) => self.define(definition),
             Statement::CreateTable(create) if let TableContents::Elements(elements) = &create.contents => {
                 self.create_empty_table(create, elements)
             }

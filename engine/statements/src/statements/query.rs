@@ -2,7 +2,9 @@
 
 use lakegate_analyzer::{Analysis, Parameters};
 use lakegate_plan::{ColumnIds, Plan};
-use lakegate_syntax::ast::{ExplainFormat, ExplainOption, ExplainType, RootQuery, Statement};
+use lakegate_syntax::ast::{
+    DefinitionKind, ExplainFormat, ExplainOption, ExplainType, RootQuery, Statement, TableContents,
+};
 use lakegate_types::{Result, Type, Value, bail};
 
 use super::Run;
@@ -42,6 +44,16 @@ impl Run<'_> {
             }
             // These change nothing, so running them is the way to check them.
             Statement::Show(_) | Statement::Unsupported { .. } => self.statement(statement).map(|_| None),
+            Statement::Define(definition) => match &definition.kind {
+                DefinitionKind::CreateView(view) if validates => self.checked_view(view).map(|_| None),
+                DefinitionKind::CreateView(view) => Ok(Some(format!("CREATE VIEW {}", view.name))),
+                DefinitionKind::CreateSchema { name, .. } => Ok(Some(format!("CREATE SCHEMA {name}"))),
+                DefinitionKind::DropSchema { name, .. } => Ok(Some(format!("DROP SCHEMA {name}"))),
+                _ => Ok(None),
+            },
+            Statement::CreateTable(create) if matches!(create.contents, TableContents::Elements(_)) => {
+                Ok(Some(format!("CREATE TABLE {}", create.name)))
+            }
             _ => {
                 let writing = self.analyze_write(statement, Parameters::Bound(self.arguments))?;
                 writing.filter(|_| !validates).map(|writing| self.explain_write(writing)).transpose()

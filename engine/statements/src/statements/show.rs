@@ -1,17 +1,14 @@
 //! The `SHOW` family.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
-use lakegate_connector::Table;
-use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, TableName, names};
-use lakegate_syntax::ast::{Ident, LikePattern, ObjectKind, QualifiedName, Show};
+use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, Statistics, names};
+use lakegate_syntax::ast::{Ident, LikePattern, QualifiedName, Show};
 use lakegate_types::{Result, Type, Value, bail, text};
 
 use super::Run;
+use crate::directory::Found;
 use crate::properties::{PROPERTIES, TIME_ZONE};
 use crate::response::{Row, as_values};
-use crate::sql_text::identifier;
 use crate::{Response, functions};
 
 fn text_columns<const N: usize>(names: [&str; N]) -> Vec<(&str, Type)> {
@@ -53,17 +50,7 @@ impl Run<'_> {
             }
             Show::Functions { schema, like } => self.show_functions(schema.as_ref(), like),
             Show::Session { like } => self.show_session(like),
-
-            Show::Create { kind: ObjectKind::Schema, name } => {
-                let (catalog, schema) = self.schema_name(name.normalized())?;
-                self.tables.wait(directory.require_schema(&catalog, &schema))?;
-                let text = format!("CREATE SCHEMA {}.{}", identifier(&catalog), identifier(&schema));
-                Response::single_text("Create Schema", &text)
-            }
-            Show::Create { kind: ObjectKind::Function, .. } => {
-                bail!(NotSupported, "SHOW CREATE FUNCTION is not supported")
-            }
-            Show::Create { kind, name } => self.show_create_relation(*kind, name),
+            Show::Create { kind, name } => self.show_create(*kind, name),
             Show::Roles { catalog, .. } => {
                 self.refuse_catalog_roles(catalog.as_ref())?;
                 Response::rows(text_columns(["Role"]), &[])
@@ -99,30 +86,18 @@ impl Run<'_> {
         Response::rows(columns, &rows)
     }
 
-    fn named_table(&self, name: &QualifiedName) -> Result<Arc<dyn Table>> {
-        let source = self.tables.wait(self.directory().table(&self.object_name(name)?, None));
-        Ok(source.map_err(|error| error.at(name.location))?.table)
-    }
-
-    fn show_create_relation(&self, kind: ObjectKind, name: &QualifiedName) -> Result<Response> {
-        let (name, directory) = (self.object_name(name)?, self.directory());
-        let source = match directory.catalog(&name.catalog) {
-            Ok(_) => self.tables.wait(directory.find_table(&name, None))?,
-            Err(_) => None,
-        };
-        match source {
-            None => bail!(TableNotFound, "Relation '{name}' does not exist"),
-            Some(_) if kind != ObjectKind::Table => {
-                bail!(NotSupported, "Relation '{name}' is a table, not a {}", kind.as_str().to_lowercase())
-            }
-            Some(source) => Response::single_text("Create Table", &create_table(&name, &*source.table)),
-        }
+    fn named_table(&self, name: &QualifiedName) -> Result<Found> {
+        let found = self.tables.wait(self.directory().relation(&self.object_name(name)?, None));
+        found.map_err(|error| error.at(name.location))
     }
 
     /// A row for each column, and then one for the table.
     fn show_statistics(&self, name: &QualifiedName) -> Result<Response> {
         let table = self.named_table(name)?;
-        let statistics = self.tables.wait(table.statistics())?;
+        let statistics = match &table {
+            Found::Table(source) => self.tables.wait(source.table.statistics())?,
+            Found::View(_) => Statistics::default(),
+        };
         let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
         let mut rows = Vec::new();
         for (position, column) in table.columns().iter().enumerate().filter(|(_, column)| !column.hidden) {
@@ -182,17 +157,4 @@ impl Run<'_> {
         let rows: Vec<_> = rows.sorted().collect();
         self.listing(as_values(&text_columns(["Name", "Value", "Default", "Type", "Description"]), &rows), rows, like)
     }
-}
-
-fn create_table(name: &TableName, table: &dyn Table) -> String {
-    let comment = |before: &str, text: Option<&str>| {
-        text.map_or(String::new(), |text| format!("{before}COMMENT '{}'", text.replace('\'', "''")))
-    };
-    let mut columns = table.columns().iter().filter(|column| !column.hidden).map(|column| {
-        let (name, ty) = (identifier(&column.name), crate::type_as_sql(&column.ty, true));
-        let required = if column.nullable { "" } else { " NOT NULL" };
-        format!("   {name} {ty}{required}{}", comment(" ", column.comment.as_deref()))
-    });
-    let name = [&name.catalog, &name.schema, &name.table].map(|part| identifier(part)).join(".");
-    format!("CREATE TABLE {name} (\n{}\n){}", columns.join(",\n"), comment("\n", table.comment()))
 }

@@ -6,6 +6,7 @@ use std::iter::successors;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use lakegate_plan::TableName;
 use lakegate_syntax::ast::{self, Ident};
 use lakegate_types::{Result, bail};
 
@@ -36,13 +37,22 @@ pub(crate) struct Clause<'a> {
     outer: Scope<'a>,
 }
 
-/// How much the plan has grown by copies of `WITH` queries.
+/// How much the plan has grown by copies of `WITH` queries and views.
 #[derive(Default)]
 pub(crate) struct Expansion {
     seen: HashSet<*const ast::NamedQuery>,
+    pub(crate) views: HashSet<TableName>,
     copies: usize,
     /// In columns and expressions.
     copied_size: usize,
+}
+
+impl Expansion {
+    /// Swaps all that does not point into a syntax tree.
+    pub(crate) fn exchange_counts(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+        std::mem::swap(&mut self.seen, &mut other.seen);
+    }
 }
 
 impl<'a> Analyzer<'a> {
@@ -104,7 +114,7 @@ impl<'a> Analyzer<'a> {
     }
 
     /// Runs `copy`, and counts what it adds to the plan towards the limits.
-    pub(super) fn copying<T>(&mut self, copy: &mut dyn FnMut(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn copying<T>(&mut self, copy: &mut dyn FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let (size_before, copied_before) = (self.size(), self.expansion.copied_size);
         let result = copy(self)?;
         self.expansion.copied_size = copied_before + (self.size() - size_before);
@@ -112,9 +122,9 @@ impl<'a> Analyzer<'a> {
         if self.expansion.copies > MAX_COPIES || self.expansion.copied_size > MAX_COPIED_SIZE {
             bail!(
                 QueryHasTooManyStages,
-                "The WITH queries expand to more than {MAX_COPIES} copies, or {MAX_COPIED_SIZE} columns and \
-                 expressions. Each reference and each step of a recursion is a copy: read them fewer times, or store \
-                 one in a table"
+                "The WITH queries and views expand to more than {MAX_COPIES} copies, or {MAX_COPIED_SIZE} columns \
+                 and expressions. Each reference and each step of a recursion is a copy: read them fewer times, or \
+                 store one in a table"
             )
         }
         Ok(result)

@@ -6,12 +6,16 @@ mod nearest;
 mod table;
 mod table_function;
 mod unnest;
+mod view;
 
 use std::rc::Rc;
 
 use lakegate_plan::{Comparison, Expr, Plan, with_stack};
 use lakegate_syntax::ast::{self, Ident, RelationKind};
 use lakegate_types::{Result, Type, Value, bail};
+
+pub(crate) use view::OpenView;
+pub use view::parse_view;
 
 use crate::analyzer::Analyzer;
 use crate::query::RowOrder;

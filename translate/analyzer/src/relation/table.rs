@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lakegate_plan::{Plan, Scan, TableInfo, TableName, TableVersion};
+use lakegate_plan::{Named, Plan, Scan, TableInfo, TableName, TableVersion};
 use lakegate_syntax::ast::{PeriodKind, QualifiedName, QueryPeriod};
 use lakegate_types::calendar::PICOS_PER_MICRO;
 use lakegate_types::{Result, Type, Value, Zoned, bail, error};
@@ -29,8 +29,11 @@ impl<'a> Analyzer<'a> {
         let qualifier = Rc::from(name.normalized());
         let name = self.table_name(name)?;
         let version = period.map(|period| self.version(period).map_err(|error| error.at(period.value.location)));
-        let table = self.context.metadata.table(&name, version.transpose()?.flatten().as_ref())?;
-        Ok(self.scan(table, qualifier, Some(Rc::new(name))))
+        match self.context.metadata.relation(&name, version.transpose()?.flatten().as_ref())? {
+            Named::Table(table) => Ok(self.scan(table, qualifier, Some(Rc::new(name)))),
+            Named::View(_) if period.is_some() => bail!(NotSupported, "Views do not support versioning"),
+            Named::View(view) => self.view(name, view, qualifier),
+        }
     }
 
     pub(crate) fn scan(
@@ -52,15 +55,18 @@ impl<'a> Analyzer<'a> {
     }
 
     pub(super) fn table_name(&self, name: &QualifiedName) -> Result<TableName> {
-        let environment = self.context.environment;
+        let (catalog, schema) = match &self.open_view {
+            Some(open) => (&open.view.catalog, &open.view.schema),
+            None => (&self.context.environment.catalog, &self.context.environment.schema),
+        };
         let mut parts = name.normalized();
         if parts.len() > 3 {
             bail!(SyntaxError, "Too many dots in table name: {}", parts.join("."))
         }
         let table = parts.pop().unwrap_or_default();
-        let schema = (parts.pop().or_else(|| environment.schema.as_deref().map(str::to_lowercase)))
+        let schema = (parts.pop().or_else(|| schema.as_deref().map(str::to_lowercase)))
             .ok_or_else(|| error!(MissingSchemaName, "Schema must be specified when session schema is not set"))?;
-        let catalog = (parts.pop().or_else(|| environment.catalog.as_deref().map(str::to_lowercase)))
+        let catalog = (parts.pop().or_else(|| catalog.as_deref().map(str::to_lowercase)))
             .ok_or_else(|| error!(MissingCatalogName, "Catalog must be specified when session catalog is not set"))?;
         Ok(TableName { catalog, schema, table })
     }

@@ -69,7 +69,7 @@ pub enum DefinitionKind {
 pub enum ColumnChange {
     Add {
         if_not_exists: bool,
-        column: ColumnDefinition,
+        column: Box<ColumnDefinition>,
         position: ColumnPosition,
     },
     Drop {

@@ -179,7 +179,7 @@ impl Parser<'_> {
 
     fn column_change(&mut self) -> Result<ColumnChange> {
         if self.eat("ADD COLUMN") {
-            let (if_not_exists, column) = (self.eat("IF NOT EXISTS"), self.column_definition()?);
+            let (if_not_exists, column) = (self.eat("IF NOT EXISTS"), Box::new(self.column_definition()?));
             return Ok(ColumnChange::Add { if_not_exists, column, position: self.column_position()? });
         }
         if self.eat("DROP COLUMN") {

@@ -16,6 +16,7 @@ mod data_type;
 mod definition;
 mod expr;
 mod json;
+mod layout;
 mod modification;
 mod query;
 mod relation;
@@ -25,6 +26,7 @@ mod window;
 
 use std::fmt::{Display, from_fn};
 
+pub use self::layout::lay_out;
 use crate::ast::{Alias, Ident, QualifiedName};
 
 /// `items` between `before` and `after`, or nothing if there are none.

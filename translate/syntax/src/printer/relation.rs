@@ -10,7 +10,7 @@ use crate::ast::{
     TableFunctionArgument, TableFunctionCall, TableFunctionValue,
 };
 
-fn is_primary(relation: &Relation) -> bool {
+pub(super) fn is_primary(relation: &Relation) -> bool {
     !matches!(
         relation.kind,
         RelationKind::Aliased { .. }

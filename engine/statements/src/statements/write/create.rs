@@ -6,10 +6,11 @@ use lakegate_analyzer::{Output, Parameters};
 use lakegate_connector::{Connector, PropertyOwner, TableDefinition, Written};
 use lakegate_plan::{ColumnInfo, Plan, TableName};
 use lakegate_syntax::ast::{CreateTable, TableContents, TableElement};
-use lakegate_types::{Error, Result, bail};
+use lakegate_types::{Error, ErrorCode, Result, bail};
 
 use super::{Destination, Writing};
 use crate::Response;
+use crate::directory::Found;
 use crate::statements::Run;
 
 const UPDATE_TYPE: &str = "CREATE TABLE";
@@ -25,7 +26,12 @@ impl Run<'_> {
             let definition = self.table_definition(&table.catalog, create, elements)?;
             self.allow_change(&table.catalog)?;
             let destination = Destination::New { connector, definition, replace: create.replace };
-            self.finish_change(self.begin_write(&table, destination)?.write.commit(Written::default()))?;
+            let target = self.begin_write(&table, destination);
+            match target.and_then(|target| self.finish_change(target.write.commit(Written::default()))) {
+                // Another statement has just created it.
+                Err(error) if create.if_not_exists && error.code() == ErrorCode::TableAlreadyExists => {}
+                outcome => outcome?,
+            }
         }
         Ok(Response::update(UPDATE_TYPE))
     }
@@ -52,15 +58,12 @@ impl Run<'_> {
     /// The connector that is to create the table, or `None` if it exists and that is enough.
     fn creator(&self, create: &CreateTable, name: &TableName) -> Result<Option<Arc<dyn Connector>>> {
         let connector = self.directory().connector_of_schema(&name.catalog, &name.schema)?;
-        if self.tables.find(name)?.is_none() {
-            if self.is_view(name)? {
-                bail!(TableAlreadyExists, "A view named '{name}' already exists");
-            }
-            self.tables.wait(self.directory().require_schema(&name.catalog, &name.schema))?;
-        } else if create.if_not_exists {
-            return Ok(None);
-        } else if !create.replace {
-            bail!(TableAlreadyExists, "Table '{name}' already exists");
+        match self.find(name)? {
+            None => self.tables.wait(self.directory().require_schema(&name.catalog, &name.schema))?,
+            Some(Found::View(_)) => bail!(TableAlreadyExists, "A view named '{name}' already exists"),
+            Some(Found::Table(_)) if create.if_not_exists => return Ok(None),
+            Some(Found::Table(_)) if create.replace => {}
+            Some(Found::Table(_)) => bail!(TableAlreadyExists, "Table '{name}' already exists"),
         }
         Ok(Some(connector))
     }

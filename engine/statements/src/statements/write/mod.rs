@@ -7,16 +7,17 @@ mod running;
 use std::sync::Arc;
 
 use lakegate_analyzer::{Analysis, Parameters, Target};
-use lakegate_connector::{Connector, PropertyOwner, RelationName, TableDefinition, Write, WriteKind};
+use lakegate_connector::{Connector, PropertyOwner, TableDefinition, Write, WriteKind};
 use lakegate_execution::Source;
 use lakegate_plan::{TableInfo, TableName};
 use lakegate_syntax::ast::{Expr, Modification, ModificationKind, Property, QualifiedName, Statement};
-use lakegate_types::{Result, Type, Value, bail, error};
+use lakegate_types::{Result, Type, Value, error};
 
 pub(super) use self::maintain::METRICS;
 use self::running::Answer;
 use super::Run;
 use crate::Response;
+use crate::directory::Found;
 
 /// The one column of these statements' results.
 pub(super) const ROWS: (&str, Type) = ("rows", Type::Bigint);
@@ -75,7 +76,7 @@ impl Run<'_> {
                 (self.tables.wait(source.table.begin_write(kind))?, source.connector)
             }
             Destination::New { connector, definition, replace } => {
-                (self.tables.wait(connector.create_table(&relation_name(table), definition, replace))?, connector)
+                (self.tables.wait(connector.create_table(&table.into(), definition, replace))?, connector)
             }
         };
         Ok(lakegate_execution::Target { connector, write })
@@ -123,26 +124,10 @@ impl Run<'_> {
     /// The table that a statement writes to, which is the one that its subqueries read.
     fn written_table(&self, written: &QualifiedName, if_view: &str) -> Result<(Arc<TableInfo>, Source)> {
         let name = self.object_name(written)?;
-        let find = || {
-            if self.directory().catalog(&name.catalog).is_ok() {
-                if let Some(table) = self.tables.find(&name)? {
-                    return Ok((table.clone(), self.tables.source(table.id)?));
-                }
-                if self.is_view(&name)? {
-                    bail!(NotSupported, "{if_view}");
-                }
-            }
-            bail!(TableNotFound, "Table '{name}' does not exist")
-        };
-        find().map_err(|error| error.at(written.location))
+        match self.find(&name)? {
+            Some(Found::Table(source)) => Ok((self.tables.pin(&name, source.clone())?, source)),
+            Some(Found::View(_)) => Err(error!(NotSupported, "{if_view}").at(written.location)),
+            None => Err(error!(TableNotFound, "Table '{name}' does not exist").at(written.location)),
+        }
     }
-
-    fn is_view(&self, name: &TableName) -> Result<bool> {
-        let connector = self.directory().connector_of_schema(&name.catalog, &name.schema)?;
-        Ok(self.tables.wait(connector.view(&relation_name(name)))?.is_some())
-    }
-}
-
-fn relation_name(name: &TableName) -> RelationName {
-    RelationName { schema: name.schema.clone(), name: name.table.clone() }
 }
