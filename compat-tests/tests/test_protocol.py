@@ -206,7 +206,7 @@ def test_error_after_some_rows(wire):
 @pytest.mark.parametrize(
     ("sql", "name"),
     [
-        ("CREATE TABLE t (a int)", "CREATE TABLE"),
+        ("GRANT SELECT ON t TO u", "GRANT"),
         ("EXPLAIN ANALYZE SELECT 1", "EXPLAIN ANALYZE"),
         ("EXPLAIN (TYPE IO) SELECT 1", "TYPE IO"),
         ("EXPLAIN (FORMAT JSON) SELECT 1", "FORMAT JSON"),

@@ -14,9 +14,12 @@ use lakegate_types::{Result, Value, bail, error};
 
 use crate::Query;
 use crate::directory::{Directory, Found};
+use crate::properties::Values;
 
 pub(crate) struct Tables<'a> {
     pub(crate) directory: Directory,
+    /// Those under which the statement is optimized.
+    pub(crate) properties: RefCell<Values>,
     query: &'a Query,
     /// The transaction's isolation level, if tables must read the same in each of its statements.
     repeatable: Option<TransactionMode>,
@@ -33,8 +36,8 @@ type VersionedName = (TableName, Option<TableVersion>);
 
 impl<'a> Tables<'a> {
     pub(crate) fn new(directory: Directory, query: &'a Query, repeatable: Option<TransactionMode>) -> Self {
-        let (found, defined_view, sources, statistics, derived) = Default::default();
-        Self { directory, query, repeatable, found, defined_view, sources, statistics, derived }
+        let (found, defined_view, sources, statistics, derived, properties) = Default::default();
+        Self { directory, query, repeatable, found, defined_view, sources, statistics, derived, properties }
     }
 
     /// Blocks until `work` is done, or drops it when the query ends.
@@ -121,8 +124,8 @@ impl Metadata for Tables<'_> {
         Ok(statistics)
     }
 
-    fn pushdown(&self, table: TableId) -> Result<Pushdown> {
-        Ok(self.source(table)?.connector.pushdown())
+    fn pushdown(&self, table: &TableInfo) -> Result<Pushdown> {
+        Ok(self.properties.borrow().pushdown(&table.name.catalog, self.source(table.id)?.connector.pushdown()))
     }
 
     fn derive(&self, table: &TableInfo, derivation: Derivation<TableId>) -> Result<Option<Derived>> {
