@@ -3,9 +3,11 @@
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use lakegate_connector::{ColumnId, Domain, Expr, TableKind, names};
+use lakegate_execution::Source;
 use lakegate_plan::TableName;
 use lakegate_types::Result;
 
+use super::INFORMATION_SCHEMA;
 use crate::directory::{Directory, Found};
 use crate::response::Row;
 
@@ -152,6 +154,37 @@ impl<'a> Listing<'a> {
         stream::iter(self.candidate_schemas(catalog).await?).map(list).buffered(CONCURRENT_REQUESTS).try_concat().await
     }
 
+    /// `None` if the catalog describes its tables only one by one.
+    async fn load_at_once(
+        &self,
+        catalog: &str,
+        rows: fn(&Found) -> Vec<Row>,
+    ) -> Result<Option<Vec<(TableName, Vec<Row>)>>> {
+        let only_schema = match self.schemas.exact.as_deref() {
+            Some([schema]) if schema != INFORMATION_SCHEMA => Some(schema.as_str()),
+            Some([] | [_]) => return Ok(None),
+            _ => None,
+        };
+        let connector = self.directory.connector(catalog)?;
+        let Some(tables) = connector.all_tables(only_schema).await? else { return Ok(None) };
+        let name = |schema, table| TableName { catalog: catalog.into(), schema, table };
+        let mut found = Vec::new();
+        for (relation, table) in tables {
+            found.push((
+                name(relation.schema, relation.name),
+                Found::Table(Source { connector: connector.clone(), table }),
+            ));
+        }
+        for table in self.directory.tables(catalog, INFORMATION_SCHEMA).await? {
+            let name = name(INFORMATION_SCHEMA.into(), table.name);
+            found.extend(self.directory.find(&name, None).await?.map(|table| (name, table)));
+        }
+        let found = self.schemas.keep(self.directory, found, |(name, _)| &name.schema);
+        let mut found = self.tables.keep(self.directory, found, |(name, _)| &name.table);
+        found.sort_by(|(left, _), (right, _)| (&left.schema, &left.table).cmp(&(&right.schema, &right.table)));
+        Ok(Some(found.into_iter().map(|(name, table)| (name, rows(&table))).collect()))
+    }
+
     /// As in Trino, a table that cannot be loaded is left out, unless the query asked for it by name.
     async fn load_catalog(
         &self,
@@ -161,6 +194,7 @@ impl<'a> Listing<'a> {
     ) -> Result<Vec<(TableName, Vec<Row>)>> {
         let mut names = Vec::new();
         match &self.tables.exact {
+            None if !only_views && let Some(loaded) = self.load_at_once(catalog, rows).await? => return Ok(loaded),
             None => {
                 let listed = self.listed_tables(catalog).await?.into_iter();
                 names.extend(listed.filter(|(_, kind)| !only_views || *kind == TableKind::View).map(|(name, _)| name));
