@@ -1,36 +1,158 @@
-//! Reading a table's metadata, and choosing its snapshot.
+//! Metadata files: reading and writing them, and choosing a table's snapshot.
 
-use std::error::Error as _;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
-use std::sync::Arc;
+use std::io::Read;
+use std::ops::Deref;
 
-use iceberg::spec::{SnapshotRef, TableMetadata, Type};
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::read::{GzEncoder, MultiGzDecoder};
+use iceberg::TableUpdate;
+use iceberg::spec::{
+    FormatVersion, MAIN_BRANCH, SnapshotRef, SnapshotReference, SnapshotRetention, TableMetadata,
+    TableMetadataBuildResult, Type,
+};
 use lakegate_connector::TableVersion;
 use lakegate_storage::Storage;
 use lakegate_types::{Error, Result, error, text};
+use serde::Deserialize;
 use serde_json::Value as Json;
+use uuid::Uuid;
 
-use crate::file_io::file_io;
+use crate::catalog::{Identifier, Stored};
 
 const MAX_FORMAT_VERSION: u64 = 3;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+const FILE_SUFFIX: &str = ".metadata.json";
 
-pub(crate) async fn read(storage: &Arc<Storage>, location: &str, table: &str) -> Result<TableMetadata> {
-    match TableMetadata::read_from(&file_io(storage), location).await {
-        Ok(metadata) => Ok(metadata),
-        Err(cause) => Err(match cause.source().and_then(|source| source.downcast_ref::<Error>()) {
-            Some(unreadable) => unreadable.clone(),
-            None => refusal(&storage.read(location).await?, table, cause),
-        }),
+/// One version of a table's metadata.
+pub(crate) struct Metadata {
+    pub(crate) table: TableMetadata,
+    /// Where it is stored, if it is and the catalog says.
+    pub(crate) file: Option<String>,
+    /// Every branch and tag. The `iceberg` crate hides them, and drops those of tables of the first format.
+    pub(crate) refs: BTreeMap<String, SnapshotReference>,
+}
+
+impl Deref for Metadata {
+    type Target = TableMetadata;
+
+    fn deref(&self) -> &TableMetadata {
+        &self.table
     }
 }
 
-pub(crate) fn parse(json: &[u8], table: &str) -> Result<TableMetadata> {
-    serde_json::from_slice(json).map_err(|cause| refusal(json, table, cause))
+impl Metadata {
+    /// `refs` that no longer fit `table` are put right.
+    pub(crate) fn new(table: TableMetadata, mut refs: BTreeMap<String, SnapshotReference>) -> Self {
+        let main = refs.remove(MAIN_BRANCH);
+        refs.retain(|_, reference| table.snapshot_by_id(reference.snapshot_id).is_some());
+        if let Some(snapshot_id) = table.current_snapshot_id() {
+            let retention = main.map_or(SnapshotRetention::branch(None, None, None), |main| main.retention);
+            refs.insert(MAIN_BRANCH.to_owned(), SnapshotReference { snapshot_id, retention });
+        }
+        Self { table, file: None, refs }
+    }
+
+    pub(crate) fn parse(Stored { json, file }: &Stored, id: &Identifier) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Refs {
+            refs: Option<BTreeMap<String, SnapshotReference>>,
+        }
+        let invalid = |cause| refusal(json, &id.to_string(), cause);
+        let table = serde_json::from_slice(json).map_err(invalid)?;
+        let Refs { refs } = serde_json::from_slice(json).map_err(invalid)?;
+        Ok(Self { file: file.clone(), ..Self::new(table, refs.unwrap_or_default()) })
+    }
+
+    pub(crate) fn apply(&self, updates: Vec<TableUpdate>) -> iceberg::Result<TableMetadataBuildResult> {
+        let builder = self.table.clone().into_builder(self.file.clone());
+        updates.into_iter().try_fold(builder, |builder, update| update.apply(builder))?.build()
+    }
+
+    /// The version that [`Self::apply`] has built.
+    pub(crate) fn successor(&self, table: TableMetadata) -> Self {
+        Self::new(table, self.refs.clone())
+    }
+
+    /// Where the table's metadata files and manifests go.
+    pub(crate) fn folder(&self) -> String {
+        folder(self.location(), self.properties())
+    }
+
+    pub(crate) fn removes_old_files(&self) -> bool {
+        let flag = self.properties().get("write.metadata.delete-after-commit.enabled");
+        flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+    }
+
+    pub(crate) fn to_json(&self) -> Result<Bytes> {
+        let unwritable = |cause| error!(IcebergCommitError, "Cannot write the table's metadata: {cause}");
+        let mut json = serde_json::to_value(&self.table).map_err(unwritable)?;
+        // Refs that the crate has never seen, as in a table that was of the first format.
+        for (name, reference) in &self.refs {
+            if self.format_version() == FormatVersion::V1 || json["refs"].get(name).is_none() {
+                json["refs"][name] = serde_json::to_value(reference).map_err(unwritable)?;
+            }
+        }
+        // The crate lists these in no order, but other engines show them as they come.
+        let lists: [(_, &[_]); 4] = [
+            ("snapshots", &["sequence-number", "timestamp-ms"]),
+            ("schemas", &["schema-id"]),
+            ("partition-specs", &["spec-id"]),
+            ("sort-orders", &["order-id"]),
+        ];
+        for (list, keys) in lists {
+            if let Some(Json::Array(items)) = json.get_mut(list) {
+                items.sort_by_cached_key(|item| keys.iter().map(|key| item[key].as_i64()).collect::<Vec<_>>());
+            }
+        }
+        serde_json::to_vec(&json).map(Bytes::from).map_err(unwritable)
+    }
 }
 
-/// The snapshot of the branch or tag `name`.
-pub(crate) fn reference(json: &[u8], name: &str) -> Option<TableVersion> {
-    serde_json::from_slice::<Json>(json).ok()?["refs"][name]["snapshot-id"].as_i64().map(TableVersion::Number)
+/// Where the metadata files of a table or a view go.
+pub(crate) fn folder(location: &str, properties: &HashMap<String, String>) -> String {
+    let own = properties.get("write.metadata.path").map(|folder| folder.trim_end_matches('/').to_owned());
+    own.unwrap_or_else(|| format!("{location}/metadata"))
+}
+
+/// The JSON in a metadata file, which may be compressed.
+pub(crate) async fn read_file(storage: &Storage, file: &str) -> Result<Stored> {
+    let mut json = storage.read(file).await?;
+    if json.starts_with(GZIP_MAGIC) {
+        json = read_all(MultiGzDecoder::new(&*json), file)?;
+    }
+    Ok(Stored { json, file: Some(file.to_owned()) })
+}
+
+/// Stores the version after `previous`, and returns its location.
+pub(crate) async fn write_file(
+    storage: &Storage,
+    folder: &str,
+    properties: &HashMap<String, String>,
+    previous: Option<&str>,
+    json: &Bytes,
+) -> Result<String> {
+    let version = previous.and_then(file_version).map_or(0, |version| u64::from(version) + 1);
+    let gzip = properties.get("write.metadata.compression-codec").is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
+    let file = format!("{folder}/{version:05}-{}{}{FILE_SUFFIX}", Uuid::new_v4(), if gzip { ".gz" } else { "" });
+    let bytes = if gzip { read_all(GzEncoder::new(&**json, Compression::default()), &file)? } else { json.clone() };
+    storage.write(&file, bytes).await?;
+    Ok(file)
+}
+
+/// The number in `00012-uuid.metadata.json`, or in Hadoop's `v12.metadata.json`.
+pub(crate) fn file_version(file: &str) -> Option<u32> {
+    let name = file.rsplit('/').next()?;
+    let stem = name.strip_suffix(".gz").unwrap_or(name).strip_suffix(FILE_SUFFIX)?;
+    stem.strip_prefix('v').unwrap_or(stem).split(['-', '.']).next()?.parse().ok()
+}
+
+fn read_all(mut reader: impl Read, file: &str) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).map_err(|cause| error!(IcebergInvalidMetadata, "{file} is invalid: {cause}"))?;
+    Ok(bytes.into())
 }
 
 /// The parser does not say what it did not understand, so this looks for the likely reasons.

@@ -1,15 +1,20 @@
 //! File storage for the lake formats: local files and S3, under Trino's property names.
 
+mod listing;
 mod local;
 mod s3;
 
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use lakegate_connector::{ConnectorContext, FileLocation, Properties, store_failure};
 use lakegate_types::{Error, ErrorCode, Result, bail};
 use object_store::ObjectStoreExt;
 
+pub use crate::listing::ListedFile;
 use crate::local::Local;
 use crate::s3::S3;
+
+const REMOVALS_AT_ONCE: usize = 16;
 
 /// The file systems that one catalog may use. It holds secrets, so it has no `Debug`.
 pub struct Storage {
@@ -77,6 +82,32 @@ impl Storage {
     pub async fn remove(&self, location: &str) -> Result<()> {
         let removed = self.locate(location)?.remove().await;
         removed.map_err(|cause| Error::new(self.failure, format!("Cannot remove {location}: {cause}")))
+    }
+
+    /// Removes files that nothing refers to. One that stays only takes up room, so a failure is just logged.
+    pub async fn discard(&self, locations: Vec<String>) {
+        let remove = async |location: String| {
+            if let Err(cause) = self.remove(&location).await {
+                tracing::warn!("{cause}");
+            }
+        };
+        stream::iter(locations).for_each_concurrent(REMOVALS_AT_ONCE, remove).await;
+    }
+
+    /// Whether `location` is `folder` or lies within it, however each is spelled.
+    pub fn is_under(&self, folder: &str, location: &str) -> bool {
+        fn bucket(location: &str) -> Option<&str> {
+            split(location).1.split('/').next()
+        }
+        match (self.locate(folder), self.locate(location)) {
+            (Ok(FileLocation::Local(folder)), Ok(FileLocation::Local(path))) => {
+                path.strip_prefix(folder).is_ok_and(|rest| !rest.iter().any(|part| part == ".."))
+            }
+            (Ok(FileLocation::Remote(outer)), Ok(FileLocation::Remote(inner))) => {
+                bucket(folder) == bucket(location) && inner.path.prefix_matches(&outer.path)
+            }
+            _ => false,
+        }
     }
 }
 

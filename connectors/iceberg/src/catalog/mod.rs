@@ -3,47 +3,133 @@
 //! Apache's catalog crates are not used. The SQL one creates its tables when it opens. The REST one never renews a
 //! token, puts names in URLs unescaped, and copies whole responses, which may hold credentials, into its errors.
 
-mod http;
 mod jdbc;
-mod oauth;
 mod rest;
 
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use lakegate_connector::{ConnectorContext, Properties};
-use lakegate_types::{Result, bail, error};
-use serde_json::value::RawValue;
+use bytes::Bytes;
+use lakegate_connector::{ConnectorContext, Properties, TableKind};
+use lakegate_storage::Storage;
+use lakegate_types::{Error, Result, bail, error};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::rest::Rest;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Names are spelled as the catalog has them. The levels of a namespace are joined by dots.
+/// A table or a view, spelled as the catalog has it. The levels of a namespace are joined by dots.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Identifier {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+}
+
+impl fmt::Display for Identifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.namespace.to_lowercase(), self.name.to_lowercase())
+    }
+}
+
+/// The current metadata of a table or a view.
+pub(crate) struct Stored {
+    pub(crate) json: Bytes,
+    pub(crate) file: Option<String>,
+}
+
+/// Why a request for a change did not succeed.
+pub(crate) enum Failure {
+    /// It was not applied, because the catalog no longer has what it started from.
+    Conflict(Error),
+    /// It was not applied, for another reason.
+    Refused(Error),
+    /// It may have been applied, or may yet be.
+    Unknown(Error),
+}
+
+impl Failure {
+    fn into_cause(self) -> Error {
+        let (Self::Conflict(error) | Self::Refused(error) | Self::Unknown(error)) = self;
+        error
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Unknown(error) => Self::new(error.code(), format!("{error}. The change may have been made")),
+            certain => certain.into_cause(),
+        }
+    }
+}
+
 #[async_trait]
 pub(crate) trait Catalog: Send + Sync {
-    /// Where the catalog's settings say that tables are.
-    fn warehouse(&self) -> Option<&str>;
+    fn storage(&self) -> &Arc<Storage>;
+
+    fn keeper(&self) -> Keeper<'_>;
 
     async fn namespaces(&self) -> Result<Vec<String>>;
 
-    /// Empty if there is no such namespace.
-    async fn tables(&self, namespace: &str) -> Result<Vec<String>>;
+    async fn namespace_properties(&self, namespace: &str) -> Result<Option<HashMap<String, String>>>;
 
-    async fn current(&self, namespace: &str, table: &str) -> Result<Option<Current>>;
+    /// A conflict means that it exists.
+    async fn create_namespace(&self, namespace: &str, location: Option<&str>) -> Result<(), Failure>;
+
+    /// A conflict means that it is not empty.
+    async fn drop_namespace(&self, namespace: &str) -> Result<(), Failure>;
+
+    /// Empty if there is no such namespace.
+    async fn list(&self, namespace: &str, kind: TableKind) -> Result<Vec<String>>;
+
+    async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>>;
+
+    async fn exists(&self, id: &Identifier, kind: TableKind) -> Result<bool> {
+        Ok(self.load(id, kind).await?.is_some())
+    }
+
+    /// A conflict means that `to` is taken.
+    async fn rename(&self, id: &Identifier, kind: TableKind, to: &Identifier) -> Result<(), Failure>;
 }
 
-/// A table's current metadata.
-pub(crate) enum Current {
-    Location(String),
-    Json(Box<RawValue>),
+/// Who writes and removes metadata files.
+pub(crate) enum Keeper<'a> {
+    /// Lakegate does, and the catalog holds where the current one is.
+    Pointers(&'a dyn Pointers),
+    Service(&'a Rest),
+}
+
+#[async_trait]
+pub(crate) trait Pointers: Send + Sync {
+    /// Readies the catalog for a new table or view, and says under which folder schemas go by default.
+    async fn default_folder(&self) -> Result<String>;
+
+    /// Points `id` at the file `to`, if it points at `from`, or if there is no `from` and the name is free.
+    async fn swap(&self, id: &Identifier, kind: TableKind, from: Option<&str>, to: &str) -> Result<(), Failure>;
+
+    /// Forgets `id`, and returns where it pointed.
+    async fn remove(&self, id: &Identifier) -> Result<Option<String>>;
+
+    /// The current metadata file of everything that the catalog's database holds.
+    async fn files(&self) -> Result<Vec<String>>;
 }
 
 pub(crate) fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Box<dyn Catalog>> {
     let kind = properties.take("iceberg.catalog.type").unwrap_or_else(|| "hive_metastore".to_owned());
     Ok(match kind.trim().to_lowercase().as_str() {
-        "rest" => Box::new(rest::Rest::new(context, properties)?),
+        "rest" => Box::new(Rest::new(context, properties)?),
         "jdbc" => Box::new(jdbc::Jdbc::new(context, properties)?),
         _ => bail!(ConfigurationInvalid, "Lakegate does not support iceberg.catalog.type={kind}. Use rest or jdbc"),
     })

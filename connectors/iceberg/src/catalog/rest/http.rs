@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 use lakegate_connector::with_root_cause;
-use lakegate_types::{Error, Result, error};
+use lakegate_types::{Error, error};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{CONNECT_TIMEOUT, REQUEST_TIMEOUT, on_io};
+use crate::catalog::{CONNECT_TIMEOUT, Failure, REQUEST_TIMEOUT, on_io};
 
 pub(super) struct Http {
     io: Handle,
@@ -19,6 +19,9 @@ pub(super) struct Http {
 pub(super) struct Answer {
     pub(super) status: StatusCode,
     pub(super) body: Bytes,
+    pub(super) path: String,
+    /// What the request was authorized with, which servers may quote when they reject it.
+    secret: Option<String>,
 }
 
 impl Http {
@@ -26,29 +29,37 @@ impl Http {
         Self { io, client: OnceCell::new() }
     }
 
-    pub(super) async fn send(&self, url: &Url, build: impl FnOnce(&Client, Url) -> RequestBuilder) -> Result<Answer> {
+    pub(super) async fn send(
+        &self,
+        url: &Url,
+        secret: Option<&str>,
+        build: impl FnOnce(&Client, Url) -> RequestBuilder,
+    ) -> Result<Answer, Failure> {
         let unreachable = |cause: reqwest::Error| {
+            let unsent = cause.is_connect() || cause.is_builder();
             let (origin, cause) = (url.origin().ascii_serialization(), with_root_cause(&cause.without_url()));
-            error!(IcebergCatalogError, "Cannot reach the Iceberg REST catalog at {origin}: {cause}")
+            let error = error!(IcebergCatalogError, "Cannot reach the Iceberg REST catalog at {origin}: {cause}");
+            if unsent { Failure::Refused(error) } else { Failure::Unknown(error) }
         };
         let new_client = async || Client::builder().connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build();
         let request = build(self.client.get_or_try_init(new_client).await.map_err(unreachable)?, url.clone());
+        let (path, secret) = (url.path().to_owned(), secret.map(str::to_owned));
         let exchange = async move {
             let response = request.send().await?;
-            Ok(Answer { status: response.status(), body: response.bytes().await? })
+            Ok(Answer { status: response.status(), body: response.bytes().await?, path, secret })
         };
-        on_io(&self.io, exchange).await?.map_err(unreachable)
+        on_io(&self.io, exchange).await.map_err(Failure::Unknown)?.map_err(unreachable)
     }
 }
 
 impl Answer {
-    /// The error for an answer that is no success. Servers may quote the `secret` that they reject.
-    pub(super) fn refusal(&self, server: &str, secret: Option<&str>) -> Error {
+    /// The error for an answer that is no success.
+    pub(super) fn refusal(&self, server: &str) -> Error {
         let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let places = ["/error/message", "/error", "/error_description", "/message"];
         let reasons = places.iter().filter_map(|place| body.pointer(place)?.as_str());
         let reason: String = reasons.map(|reason| format!(": {reason}")).collect();
-        let reason = match secret.filter(|secret| !secret.is_empty()) {
+        let reason = match self.secret.as_deref().filter(|secret| !secret.is_empty()) {
             Some(secret) => reason.replace(secret, "***"),
             None => reason,
         };

@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::http::{Http, http_url};
+use crate::catalog::Failure;
 
 pub(super) enum Security {
     None,
@@ -90,9 +91,10 @@ impl Credential {
             return Ok(token.clone());
         }
         let asked = Instant::now();
-        let answer = http.send(&self.server, |client, url| client.post(url).form(&self.form)).await?;
+        let answer = http.send(&self.server, Some(&self.secret), |client, url| client.post(url).form(&self.form));
+        let answer = answer.await.map_err(Failure::into_cause)?;
         if !answer.status.is_success() {
-            return Err(answer.refusal("The OAuth2 server", Some(&self.secret)));
+            return Err(answer.refusal("The OAuth2 server"));
         }
         // The parser's own message might quote the token.
         let grant: Grant = serde_json::from_slice(&answer.body)

@@ -1,0 +1,209 @@
+//! Iceberg's REST catalog.
+
+mod client;
+mod http;
+mod oauth;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use iceberg::spec::{MAIN_BRANCH, TableMetadata, ViewMetadata};
+use iceberg::{TableRequirement, TableUpdate, ViewUpdate};
+use lakegate_connector::{ConnectorContext, Properties, TableKind};
+use lakegate_storage::Storage;
+use lakegate_types::{ErrorCode, Result};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value as Json, json};
+use url::Url;
+
+use self::client::Client;
+use super::{Catalog, Failure, Identifier, Keeper, Stored};
+use crate::metadata::Metadata;
+
+pub(crate) struct Rest {
+    client: Arc<Client>,
+    storage: Arc<Storage>,
+}
+
+/// A table or a view.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Loaded {
+    metadata: Box<RawValue>,
+    metadata_location: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Namespace {
+    properties: Option<HashMap<String, String>>,
+}
+
+impl Rest {
+    pub(super) fn new(context: &ConnectorContext, properties: &mut Properties) -> Result<Self> {
+        let client = Client::new(context, properties)?;
+        let warehouse = client.warehouse.as_deref();
+        let storage = Storage::new(context, properties, warehouse, ErrorCode::IcebergFilesystemError)?;
+        Ok(Self { client: Arc::new(client), storage: Arc::new(storage) })
+    }
+
+    async fn post(&self, url: Option<Url>, body: Json) -> Result<(), Failure> {
+        self.client.change(Method::POST, url, Some(body)).await.map(drop)
+    }
+
+    fn stored(&self, loaded: Loaded) -> Stored {
+        Stored { json: Box::<str>::from(loaded.metadata).into_string().into(), file: loaded.metadata_location }
+    }
+
+    /// The server's own draft of a new table, which nobody sees before its commit. It chooses a location that is empty.
+    pub(crate) async fn stage_table(&self, id: &Identifier, draft: &TableMetadata) -> Result<Stored, Failure> {
+        let mut properties = draft.properties().clone();
+        properties.insert("format-version".to_owned(), (draft.format_version() as u8).to_string());
+        let mut body = json!({
+            "name": id.name,
+            "schema": draft.current_schema(),
+            "partition-spec": draft.default_partition_spec(),
+            "write-order": draft.default_sort_order(),
+            "stage-create": true,
+            "properties": properties,
+        });
+        if !draft.location().is_empty() {
+            body["location"] = draft.location().into();
+        }
+        // The table's own URL must be possible too.
+        let url = match self.client.relation_url(id, TableKind::Table).await? {
+            Some(_) => self.client.namespace_url(&id.namespace, &["tables"]).await?,
+            None => None,
+        };
+        let loaded = client::parse(&self.client.change(Method::POST, url, Some(body)).await?)?;
+        Ok(Stored { file: None, ..self.stored(loaded) })
+    }
+
+    /// The server applies `updates` only if all that they may depend on is still as in `base`.
+    pub(crate) async fn commit_table(
+        &self,
+        id: &Identifier,
+        base: Option<&Metadata>,
+        updates: &[TableUpdate],
+    ) -> Result<(), Failure> {
+        let requirements = base.map_or(vec![TableRequirement::NotExist], requirements);
+        let body = json!({ "identifier": self.identifier(id), "requirements": requirements, "updates": updates });
+        self.post(self.client.relation_url(id, TableKind::Table).await?, body).await
+    }
+
+    pub(crate) async fn register(&self, id: &Identifier, file: &str) -> Result<(), Failure> {
+        let url = self.client.namespace_url(&id.namespace, &["register"]).await?;
+        self.post(url, json!({ "name": id.name, "metadata-location": file })).await
+    }
+
+    /// With `purge`, the server also removes a table's files.
+    pub(crate) async fn remove(&self, id: &Identifier, kind: TableKind, purge: bool) -> Result<()> {
+        let mut url = self.client.relation_url(id, kind).await?;
+        if let Some(url) = url.as_mut().filter(|_| purge && kind == TableKind::Table) {
+            url.set_query(Some("purgeRequested=true"));
+        }
+        self.client.change(Method::DELETE, url, None).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn create_view(&self, id: &Identifier, view: &ViewMetadata) -> Result<(), Failure> {
+        let mut body = json!({
+            "name": id.name,
+            "schema": view.current_schema(),
+            "view-version": view.current_version(),
+            "properties": view.properties(),
+        });
+        if !view.location().is_empty() {
+            body["location"] = view.location().into();
+        }
+        let url = match self.client.relation_url(id, TableKind::View).await? {
+            Some(_) => self.client.namespace_url(&id.namespace, &["views"]).await?,
+            None => None,
+        };
+        self.post(url, body).await
+    }
+
+    pub(crate) async fn commit_view(
+        &self,
+        id: &Identifier,
+        base: &ViewMetadata,
+        updates: &[ViewUpdate],
+    ) -> Result<(), Failure> {
+        let requirements = json!([{ "type": "assert-view-uuid", "uuid": base.uuid().to_string() }]);
+        let body = json!({ "identifier": self.identifier(id), "requirements": requirements, "updates": updates });
+        self.post(self.client.relation_url(id, TableKind::View).await?, body).await
+    }
+
+    pub(crate) fn levels<'a>(&self, namespace: &'a str) -> Vec<&'a str> {
+        self.client.levels(namespace)
+    }
+
+    fn identifier(&self, id: &Identifier) -> Json {
+        json!({ "namespace": self.levels(&id.namespace), "name": id.name })
+    }
+}
+
+fn requirements(base: &Metadata) -> Vec<TableRequirement> {
+    let others = base.refs.iter().filter(|(name, _)| *name != MAIN_BRANCH);
+    let refs = others.map(|(name, reference)| (name.as_str(), Some(reference.snapshot_id)));
+    let refs = refs.chain([(MAIN_BRANCH, base.current_snapshot_id())]);
+    let refs = refs.map(|(name, snapshot_id)| TableRequirement::RefSnapshotIdMatch { r#ref: name.into(), snapshot_id });
+    refs.chain([
+        TableRequirement::UuidMatch { uuid: base.uuid() },
+        TableRequirement::CurrentSchemaIdMatch { current_schema_id: base.current_schema_id() },
+        TableRequirement::LastAssignedFieldIdMatch { last_assigned_field_id: base.last_column_id() },
+        TableRequirement::DefaultSpecIdMatch { default_spec_id: base.default_partition_spec_id() },
+        TableRequirement::LastAssignedPartitionIdMatch { last_assigned_partition_id: base.last_partition_id() },
+        TableRequirement::DefaultSortOrderIdMatch { default_sort_order_id: base.default_sort_order_id() },
+    ])
+    .collect()
+}
+
+#[async_trait]
+impl Catalog for Rest {
+    fn storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    fn keeper(&self) -> Keeper<'_> {
+        Keeper::Service(self)
+    }
+
+    async fn namespaces(&self) -> Result<Vec<String>> {
+        self.client.namespaces().await
+    }
+
+    async fn namespace_properties(&self, namespace: &str) -> Result<Option<HashMap<String, String>>> {
+        let Some(url) = self.client.namespace_url(namespace, &[]).await? else { return Ok(None) };
+        Ok(self.client.get::<Namespace>(&url).await?.map(|namespace| namespace.properties.unwrap_or_default()))
+    }
+
+    async fn create_namespace(&self, namespace: &str, location: Option<&str>) -> Result<(), Failure> {
+        let url = self.client.namespace_url(namespace, &[]).await?.and(self.client.url(&["namespaces"]).await?);
+        let properties: HashMap<_, _> = location.map(|location| ("location", location)).into_iter().collect();
+        self.post(url, json!({ "namespace": self.levels(namespace), "properties": properties })).await
+    }
+
+    async fn drop_namespace(&self, namespace: &str) -> Result<(), Failure> {
+        self.client.change(Method::DELETE, self.client.namespace_url(namespace, &[]).await?, None).await.map(drop)
+    }
+
+    async fn list(&self, namespace: &str, kind: TableKind) -> Result<Vec<String>> {
+        self.client.list(namespace, kind).await
+    }
+
+    async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>> {
+        let Some(url) = self.client.relation_url(id, kind).await? else { return Ok(None) };
+        Ok(self.client.get(&url).await?.map(|loaded| self.stored(loaded)))
+    }
+
+    async fn rename(&self, id: &Identifier, kind: TableKind, to: &Identifier) -> Result<(), Failure> {
+        let url = match self.client.relation_url(to, kind).await?.and(self.client.collection(kind).await?) {
+            Some(collection) => self.client.url(&[collection, "rename"]).await?,
+            None => None,
+        };
+        self.post(url, json!({ "source": self.identifier(id), "destination": self.identifier(to) })).await
+    }
+}
