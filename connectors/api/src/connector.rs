@@ -184,8 +184,8 @@ pub trait Table: Any + Send + Sync {
         Vec::new()
     }
 
-    /// The most keys that a join may list in a run-time filter. A table that sets this is also sent several ranges for
-    /// more integers than that, and the combinations of a composite key. It suits a source that has indexes.
+    /// The most keys that a join may list in a run-time filter. A table that sets this has indexes: it is sent a
+    /// composite key as `ROW(…) IN`, and several ranges for more integers than that, and none is checked again.
     fn most_join_keys(&self) -> Option<usize> {
         None
     }

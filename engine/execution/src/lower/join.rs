@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion_common::{JoinType, NullEquality};
 use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
-use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Plan, with_stack};
+use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Op, Plan, with_stack};
 use lakegate_types::{Result, Type};
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key};
@@ -116,22 +116,38 @@ impl Lowering<'_> {
 
     /// Collects the build side's keys for the scans that the probe side's keys come from.
     fn filter_scans(&mut self, build: Relation, build_keys: &[usize], probe: &Plan, probe_keys: &[Expr]) -> Relation {
-        let mut collected = Vec::new();
-        for (position, key) in build_keys.iter().zip(probe_keys).filter(|(_, key)| !key.ty.is_nested()) {
-            let keys = Arc::new(JoinKeys::new(key.ty.clone(), build.partitions()));
-            let origins = scanned_origins(probe, key);
-            origins.iter().for_each(|id| self.join_keys.entry(*id).or_default().push(keys.clone()));
-            collected.extend((!origins.is_empty()).then_some((*position, keys)));
+        let keys = build_keys.iter().zip(probe_keys).filter(|(_, key)| !key.ty.is_nested());
+        let keys = keys.map(|(position, key)| (*position, scanned_origins(probe, key)));
+        let (positions, origins): (Vec<_>, Vec<_>) = keys.filter(|(_, origins)| !origins.is_empty()).unzip();
+        if positions.is_empty() {
+            return build;
+        }
+        let keys = Arc::new(JoinKeys::new(positions, build.partitions()));
+        for (number, origins) in origins.into_iter().enumerate() {
+            origins.into_iter().for_each(|id| self.join_keys.entry(id).or_default().push((keys.clone(), number)));
         }
         let slots = build.slots.clone();
-        if collected.is_empty() { build } else { build.then(CollectKeys(collected), slots) }
+        build.then(CollectKeys(keys), slots)
+    }
+}
+
+/// Whether a cast gives each value as the same [`lakegate_types::Value`].
+fn keeps_values(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Varchar(_), Type::Varchar(None)) => true,
+        (Type::Varchar(Some(from)), Type::Varchar(Some(to))) => from <= to,
+        _ => from.is_integer() && to.is_integer() && from.as_decimal() <= to.as_decimal(),
     }
 }
 
 /// The scans' columns whose values `key` hands on, where dropping a value's rows changes no row with another value.
 fn scanned_origins(plan: &Plan, key: &Expr) -> Vec<ColumnId> {
-    let Some(id) = key.as_column() else { return Vec::new() };
     let below = |input: &Plan, key: &Expr| with_stack(|| scanned_origins(input, key));
+    let id = match (&key.op, key.args.as_slice()) {
+        (Op::Column(id), _) => *id,
+        (Op::Cast, [narrow]) if keeps_values(&narrow.ty, &key.ty) => return below(plan, narrow),
+        _ => return Vec::new(),
+    };
     match plan {
         Plan::Scan(scan) => scan.columns.iter().map(|(column, _)| column.id).filter(|own| *own == id).collect(),
         Plan::Project { input, columns } | Plan::Aggregate { input, keys: columns, grouping_sets: None, .. } => {

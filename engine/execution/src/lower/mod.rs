@@ -23,7 +23,7 @@ use lakegate_types::{Result, Type, bail, error};
 use tokio_util::sync::CancellationToken;
 
 use self::relation::{Relation, Slot};
-use crate::operators::{Filter, JoinKeys, Project, Shared, TableScan, Union, Unnest, Values};
+use crate::operators::{Filter, JoinKeys, KeyFilter, Project, Shared, TableScan, Union, Unnest, Values};
 use crate::{Progress, Settings, Source};
 
 /// The columns that some operator above reads. A relation may have others too.
@@ -36,8 +36,8 @@ pub(crate) struct Lowering<'a> {
     progress: &'a Arc<Progress>,
     cancellation: &'a CancellationToken,
     shared: HashMap<*const Plan, Relation>,
-    /// The run-time filters for the columns of scans that are yet to be lowered.
-    join_keys: HashMap<ColumnId, Vec<Arc<JoinKeys>>>,
+    /// The run-time filters for the columns of scans that are yet to be lowered: a join's keys, and which.
+    join_keys: HashMap<ColumnId, Vec<(Arc<JoinKeys>, usize)>>,
 }
 
 impl<'a> Lowering<'a> {
@@ -166,16 +166,20 @@ impl<'a> Lowering<'a> {
     }
 
     fn scan(&mut self, scan: &Scan) -> Result<Relation> {
-        let mut join_keys = Vec::new();
+        let mut key_filters: Vec<KeyFilter> = Vec::new();
         for (column, position) in &scan.columns {
             let in_table = Column { id: ColumnId::at(*position), ..column.clone() }.expr();
-            join_keys
-                .extend(self.join_keys.remove(&column.id).into_iter().flatten().map(|keys| (in_table.clone(), keys)));
+            for (keys, number) in self.join_keys.remove(&column.id).into_iter().flatten() {
+                match key_filters.iter_mut().find(|filter| Arc::ptr_eq(&filter.keys, &keys)) {
+                    Some(filter) => filter.columns.push((number, in_table.clone())),
+                    None => key_filters.push(KeyFilter { keys, columns: vec![(number, in_table.clone())] }),
+                }
+            }
         }
         let source = self.sources.get(scan.table.id.0);
         let operator = TableScan {
             scan: scan.clone(),
-            join_keys,
+            key_filters,
             source: source.ok_or_else(|| error!(GenericInternalError, "No source for {}", scan.table.name))?.clone(),
             threads: self.settings.threads,
             io: self.settings.io.clone(),

@@ -32,7 +32,7 @@ use lakegate_types::{Result, error};
 
 pub(crate) use self::compute::{Compact, Filter, Project};
 pub(crate) use self::grouping_sets::ExpandSets;
-pub(crate) use self::join_keys::{CollectKeys, JoinKeys};
+pub(crate) use self::join_keys::{CollectKeys, JoinKeys, KeyFilter};
 pub(crate) use self::partitioned::Partitioned;
 pub(crate) use self::scan::{TableScan, scan_request};
 pub(crate) use self::shared::Shared;

@@ -16,15 +16,14 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 use super::compute::join_small_batches;
-use super::{Filter, JoinKeys, Operator, Task};
+use super::{Filter, KeyFilter, Operator, Task};
 use crate::memory::rows_size;
 use crate::{Progress, Source};
 
 /// Asks for the splits when it is first read. Its partitions then take work from one queue.
 pub(crate) struct TableScan {
     pub(crate) scan: Scan,
-    /// The keys of joins above, each with the table's column that must be among them.
-    pub(crate) join_keys: Vec<(Expr, Arc<JoinKeys>)>,
+    pub(crate) key_filters: Vec<KeyFilter>,
     pub(crate) source: Source,
     pub(crate) threads: usize,
     pub(crate) io: Handle,
@@ -64,13 +63,24 @@ pub(crate) fn scan_request(scan: &Scan, parallelism: usize) -> ScanRequest {
 }
 
 impl TableScan {
+    fn run_time_filters(&self, keys: &KeyFilter) -> Result<Vec<ScanFilter>> {
+        let table = &self.source.table;
+        let Some(most_listed) = table.most_join_keys() else {
+            let asked = |predicate| Ok(ScanFilter { support: table.support(&predicate)?, predicate });
+            return keys.for_testing()?.into_iter().map(asked).collect();
+        };
+        let filter = keys.for_index(most_listed, &|filter| Ok(table.support(filter)? != Support::None))?;
+        // The join itself drops any further rows that the source lets through.
+        Ok(filter.into_iter().map(|predicate| ScanFilter { predicate, support: Support::Exact }).collect())
+    }
+
     async fn plan_work(&self) -> Result<Arc<Work>> {
         let mut scan = self.scan.clone();
-        for predicate in self.join_keys.iter().flat_map(|(column, keys)| keys.filters(column.clone())) {
-            if predicate == Expr::boolean(false) {
-                return Ok(Arc::new(Work::Remote { splits: Mutex::default(), recheck: None }));
-            }
-            scan.filters.push(ScanFilter { support: self.source.table.support(&predicate)?, predicate });
+        for keys in &self.key_filters {
+            scan.filters.extend(self.run_time_filters(keys)?);
+        }
+        if scan.filters.iter().any(|filter| filter.predicate == Expr::boolean(false)) {
+            return Ok(Arc::new(Work::Remote { splits: Mutex::default(), recheck: None }));
         }
         let (request, local) = (scan_request(&scan, self.threads), local_filters(&scan));
         let work = match self.source.table.splits(&request).await? {
