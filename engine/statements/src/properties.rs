@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use lakegate_connector::Properties;
+use lakegate_connector::{Properties, Pushdown};
 use lakegate_types::{Result, Type, Zone, bail, error};
 
 use crate::catalogs::Snapshot;
@@ -16,6 +16,10 @@ pub(crate) const TIME_ZONE: &str = "time_zone_id";
 const MAX_RECURSION_DEPTH: &str = "max_recursion_depth";
 const PUSHDOWN: &str = "allow_pushdown_into_connectors";
 const OPTIMIZER: &str = "optimizer_enabled";
+const AGGREGATION_PUSHDOWN: &str = "aggregation_pushdown_enabled";
+const TOP_N_PUSHDOWN: &str = "topn_pushdown_enabled";
+const JOIN_PUSHDOWN: &str = "join_pushdown_enabled";
+const JOIN_PUSHDOWN_STRATEGY: &str = "join_pushdown_strategy";
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -49,7 +53,7 @@ pub(crate) static PROPERTIES: &[Property] = &[
     property(MAX_RECURSION_DEPTH, Kind::Count, "10", "The most steps that a recursive query may take"),
     property(MAX_RUN_TIME, Kind::Duration, "100d", "The longest that a query may take from its submission"),
     property(TIME_ZONE, Kind::Zone, "", "The session's time zone, in place of the client's"),
-    property(PUSHDOWN, Kind::Boolean, "true", "Whether sources are given filters and limits"),
+    property(PUSHDOWN, Kind::Boolean, "true", "Whether sources are given any of a query's work"),
     property(OPTIMIZER, Kind::Boolean, "true", "Whether plans get more than the rewrites that they need to run"),
     tuning("dictionary_aggregation", Kind::Boolean, "false"),
     tuning("distributed_sort", Kind::Boolean, "true"),
@@ -70,15 +74,25 @@ pub(crate) static PROPERTIES: &[Property] = &[
     tuning("task_concurrency", Kind::Count, "16"),
 ];
 
+/// Set as `catalog.name`. Their defaults are the catalog's.
+static CATALOG_PROPERTIES: &[Property] = &[
+    property(AGGREGATION_PUSHDOWN, Kind::Boolean, "", "Whether the source is given aggregates"),
+    property(TOP_N_PUSHDOWN, Kind::Boolean, "", "Whether the source is given ORDER BY with LIMIT"),
+    property(JOIN_PUSHDOWN, Kind::Boolean, "", "Whether the source is given joins"),
+    property(JOIN_PUSHDOWN_STRATEGY, Kind::OneOf(&["AUTOMATIC", "EAGER"]), "", "Whether statistics must favour that"),
+];
+
 impl Property {
     /// The property called `name`, or `catalog.name`.
     pub(crate) fn find(name: &str, catalogs: &Snapshot) -> Result<&'static Self> {
-        if let Some((catalog, _)) = name.split('.').collect_tuple()
-            && !catalogs.contains_key(catalog)
-        {
-            bail!(CatalogNotFound, "Catalog '{catalog}' not found");
-        }
-        let found = PROPERTIES.iter().find(|property| property.name == name);
+        let (known, own_name) = match name.split('.').collect_tuple() {
+            Some((catalog, _)) if !catalogs.contains_key(catalog) => {
+                bail!(CatalogNotFound, "Catalog '{catalog}' not found")
+            }
+            Some((_, own_name)) => (CATALOG_PROPERTIES, own_name),
+            None => (PROPERTIES, name),
+        };
+        let found = known.iter().find(|property| property.name == own_name);
         found.ok_or_else(|| error!(InvalidSessionProperty, "Session property '{name}' does not exist"))
     }
 
@@ -112,8 +126,8 @@ impl Property {
 }
 
 /// Every property's checked value for one statement.
-#[derive(Clone)]
-pub(crate) struct Values(BTreeMap<&'static str, String>);
+#[derive(Clone, Default)]
+pub(crate) struct Values(BTreeMap<String, String>);
 
 impl Values {
     pub(crate) fn new(
@@ -121,18 +135,19 @@ impl Values {
         session: &BTreeMap<String, String>,
         catalogs: &Snapshot,
     ) -> Result<Self> {
-        let defaults = PROPERTIES.iter().map(|property| (property.name, property.default(configured).to_owned()));
+        let defaults =
+            PROPERTIES.iter().map(|property| (property.name.into(), property.default(configured).to_owned()));
         let mut values = Self(defaults.collect());
         for (name, value) in session {
             let property = Property::find(name, catalogs)?;
             property.check(value)?;
-            values.set(property, value.clone());
+            values.set(name.clone(), value.clone());
         }
         Ok(values)
     }
 
-    pub(crate) fn set(&mut self, property: &Property, checked: String) {
-        self.0.insert(property.name, checked);
+    pub(crate) fn set(&mut self, name: String, checked: String) {
+        self.0.insert(name, checked);
     }
 
     pub(crate) fn text(&self, name: &str) -> &str {
@@ -146,6 +161,19 @@ impl Values {
     pub(crate) fn optimizer_options(&self) -> lakegate_optimizer::Options {
         let is_on = |name| self.text(name).eq_ignore_ascii_case("true");
         lakegate_optimizer::Options { optimize: is_on(OPTIMIZER), push_into_sources: is_on(PUSHDOWN) }
+    }
+
+    /// The catalog's switches, as the session changes them.
+    pub(crate) fn pushdown(&self, catalog: &str, configured: Pushdown) -> Pushdown {
+        let switch = |name, on: &str, default| {
+            self.0.get(&format!("{catalog}.{name}")).map_or(default, |value| value.eq_ignore_ascii_case(on))
+        };
+        Pushdown {
+            aggregates: switch(AGGREGATION_PUSHDOWN, "true", configured.aggregates),
+            top_n: switch(TOP_N_PUSHDOWN, "true", configured.top_n),
+            joins: switch(JOIN_PUSHDOWN, "true", configured.joins),
+            eager_joins: switch(JOIN_PUSHDOWN_STRATEGY, "EAGER", configured.eager_joins),
+        }
     }
 
     pub(crate) fn max_recursion_depth(&self) -> usize {

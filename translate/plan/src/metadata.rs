@@ -139,7 +139,7 @@ pub trait Metadata {
     fn statistics(&self, table: TableId) -> Result<Arc<Statistics>>;
 
     /// What the table's catalog may be asked to derive.
-    fn pushdown(&self, table: TableId) -> Result<Pushdown>;
+    fn pushdown(&self, table: &TableInfo) -> Result<Pushdown>;
 
     /// `None` if the source declines. It is asked only once for the same thing.
     fn derive(&self, table: &TableInfo, derivation: Derivation<TableId>) -> Result<Option<Derived>>;

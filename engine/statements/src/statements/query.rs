@@ -16,6 +16,7 @@ impl Run<'_> {
     }
 
     pub(super) fn optimize(&self, plan: Plan, ids: &mut ColumnIds) -> Result<Plan> {
+        self.tables.properties.replace(self.values.clone());
         lakegate_optimizer::optimize(plan, ids, &self.tables, &self.functions, self.values.optimizer_options())
     }
 

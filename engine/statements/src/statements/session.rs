@@ -37,9 +37,12 @@ impl Run<'_> {
         self.change("USE", SessionChange::Schema(schema))
     }
 
-    fn property(&self, name: &QualifiedName) -> Result<&'static Property> {
-        Property::find(&name.normalized().join("."), &self.directory().catalogs)
-            .map_err(|error| error.at(name.location))
+    /// The property, and its name with any catalog.
+    fn property(&self, name: &QualifiedName) -> Result<(&'static Property, String)> {
+        let full_name = name.normalized().join(".");
+        let property =
+            Property::find(&full_name, &self.directory().catalogs).map_err(|error| error.at(name.location))?;
+        Ok((property, full_name))
     }
 
     fn property_value(&self, property: &Property, expr: &ast::Expr) -> Result<String> {
@@ -58,13 +61,13 @@ impl Run<'_> {
     }
 
     pub(super) fn set_session(&self, name: &QualifiedName, value: &ast::Expr) -> Result<Response> {
-        let property = self.property(name)?;
+        let (property, name) = self.property(name)?;
         let value = self.property_value(property, value).map_err(|error| error.at(value.location))?;
-        self.change("SET SESSION", SessionChange::SetProperty { name: property.name.into(), value })
+        self.change("SET SESSION", SessionChange::SetProperty { name, value })
     }
 
     pub(super) fn reset_session(&self, name: &QualifiedName) -> Result<Response> {
-        self.change("RESET SESSION", SessionChange::ResetProperty(self.property(name)?.name.into()))
+        self.change("RESET SESSION", SessionChange::ResetProperty(self.property(name)?.1))
     }
 
     /// The properties as the statement's `WITH SESSION` changes them, if it has one.
@@ -72,12 +75,12 @@ impl Run<'_> {
         let Some(query) = root_query(statement).filter(|query| !query.session.is_empty()) else { return Ok(None) };
         let (mut values, mut seen) = (self.values.clone(), HashSet::new());
         for ast::SessionProperty { name, value } in &query.session {
-            let property = self.property(name)?;
-            if !seen.insert(property.name) {
-                let twice = error!(InvalidSessionProperty, "Session property {} already set", property.name);
+            let (property, full_name) = self.property(name)?;
+            if !seen.insert(full_name.clone()) {
+                let twice = error!(InvalidSessionProperty, "Session property {full_name} already set");
                 return Err(twice.at(name.location));
             }
-            values.set(property, self.property_value(property, value).map_err(|error| error.at(value.location))?);
+            values.set(full_name, self.property_value(property, value).map_err(|error| error.at(value.location))?);
         }
         Ok(Some(values))
     }

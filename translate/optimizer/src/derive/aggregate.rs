@@ -20,7 +20,7 @@ impl Optimizer<'_> {
         let Plan::Aggregate { input, keys, grouping_sets, calls } = plan else { return Ok(None) };
         let Some(scanned) = self.scanned(input) else { return Ok(None) };
         if calls.iter().any(|(_, call)| !call.order_by.is_empty())
-            || !self.metadata.pushdown(scanned.scan.table.id)?.aggregates
+            || !self.metadata.pushdown(&scanned.scan.table)?.aggregates
         {
             return Ok(None);
         }

@@ -19,7 +19,7 @@ impl Optimizer<'_> {
             }
         });
         let Some(first) = tables.first() else { return Ok(false) };
-        let pushdown = self.metadata.pushdown(first.id)?;
+        let pushdown = self.metadata.pushdown(first)?;
         if !pushdown.joins || tables.iter().any(|table| table.name.catalog != first.name.catalog) {
             return Ok(false);
         }

@@ -114,7 +114,7 @@ impl Optimizer<'_> {
         let keys =
             keys.iter().map(|key| self.for_source(&scanned, &key.expr).map(|expr| SortKey { expr, ..key.clone() }));
         let Some(keys) = keys.collect() else { return Ok(()) };
-        if !self.metadata.pushdown(scanned.scan.table.id)?.top_n {
+        if !self.metadata.pushdown(&scanned.scan.table)?.top_n {
             return Ok(());
         }
         let Some(derived) = self.derive(scanned.scan, Operation::TopN { keys, count })? else { return Ok(()) };
