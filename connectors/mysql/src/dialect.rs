@@ -2,19 +2,31 @@
 
 use std::ops::RangeInclusive;
 
-use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, Syntax, VALUE, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Query, Record, Syntax, VALUE, WideDecimals};
 use lakegate_types::calendar::{PICOS_PER_SECOND, SECONDS_PER_DAY};
 use lakegate_types::{Type, Value, Zoned};
 
-const STATISTICS: &str = "SELECT CONCAT(t.TABLE_ROWS), s.COLUMN_NAME, CONCAT(NULLIF(MAX(s.CARDINALITY), 0)), '' \
-        FROM information_schema.TABLES t LEFT JOIN information_schema.STATISTICS s \
-        ON s.TABLE_SCHEMA = t.TABLE_SCHEMA AND s.TABLE_NAME = t.TABLE_NAME AND s.SEQ_IN_INDEX = 1 \
-        WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? GROUP BY t.TABLE_ROWS, s.COLUMN_NAME";
+/// Each part takes the schema and the table. A unique index comes before other indexes, and those before a histogram,
+/// which is not renewed. MariaDB skips the comments, and so the histograms.
+const STATISTICS: &str = "SELECT CONCAT(TABLE_ROWS), '', '', '', 0 AS place FROM information_schema.TABLES \
+        WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? \
+    UNION ALL SELECT '', MAX(IF(SEQ_IN_INDEX = 1, COLUMN_NAME, NULL)), \
+            IF(MAX(NON_UNIQUE) = 0 AND COUNT(*) = 1, '-1', CONCAT(NULLIF(MAX(IF(SEQ_IN_INDEX = 1, CARDINALITY, 0)), 0))), \
+            '', MAX(NON_UNIQUE) + COUNT(*) \
+        FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? GROUP BY INDEX_NAME \
+    UNION ALL SELECT '', CONCAT('' /*!80004 , COLUMN_NAME */), \
+            CONCAT('' /*!80004 , (SELECT SUM(COALESCE(different, 1)) \
+                FROM JSON_TABLE(HISTOGRAM, '$.buckets[*]' COLUMNS (different double PATH '$[3]')) AS buckets) */), \
+            CONCAT('' /*!80004 , HISTOGRAM->>'$.\"null-values\"' */), 99 \
+        FROM (SELECT ? AS its_schema, ? AS its_table) AS wanted \
+        /*!80004 JOIN information_schema.COLUMN_STATISTICS ON SCHEMA_NAME = its_schema AND TABLE_NAME = its_table */ \
+    ORDER BY place";
 
 static SYNTAX: Syntax = Syntax {
     concatenation: ("CONCAT", ", "),
     integer_division: "DIV",
     identical: " <=> ",
+    before_rows: "",
     year: "YEAR(\0)",
     extremes: |_| Some(["MIN", "MAX"]),
     null_is_greatest: false,
@@ -142,8 +154,8 @@ impl Dialect for MySqlDialect {
         }
     }
 
-    fn statistics_query(&self) -> &'static str {
-        STATISTICS
+    fn statistics_query(&self, schema: &str, table: &str) -> Query {
+        Query::of_text(STATISTICS, &[schema, table].repeat(3))
     }
 
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping> {

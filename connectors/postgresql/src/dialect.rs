@@ -3,14 +3,17 @@
 //! Every column is selected as a built-in type. The driver looks any other up with a second statement, which would
 //! wait for ever behind the unread result.
 
-use lakegate_relational::{Dialect, Literal, Mapping, Operands, Record, Syntax, VALUE, WideDecimals};
+use lakegate_relational::{Dialect, Literal, Mapping, Operands, Query, Record, Syntax, VALUE, WideDecimals};
 use lakegate_types::Type;
 
 use crate::parameter::Parameter;
 
-/// A table that was never analysed has only the count that its writers kept.
-const STATISTICS: &str = "SELECT (SELECT sum(CASE WHEN p.reltuples > 0 THEN p.reltuples::float8 \
-                    ELSE pg_catalog.pg_stat_get_live_tuples(p.oid) END) \
+/// A table may have grown since it was analysed. One that never was has the count that its writers kept, or its size.
+const STATISTICS: &str = "SELECT (SELECT sum(CASE WHEN p.reltuples > 0 THEN p.reltuples::float8 * greatest(1, \
+                        pg_catalog.pg_relation_size(p.oid) / pg_catalog.current_setting('block_size')::float8 \
+                            / nullif(p.relpages, 0)) \
+                    ELSE coalesce(nullif(pg_catalog.pg_stat_get_live_tuples(p.oid), 0), \
+                        pg_catalog.pg_relation_size(p.oid) / 100) END) \
                 FROM pg_catalog.pg_class p WHERE p.oid IN ( \
                     SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid) WHERE isleaf UNION SELECT c.oid) \
                 AND (p.relkind IN ('r', 'm') OR (p.relkind = 'f' AND p.reltuples > 0)))::text, \
@@ -23,6 +26,7 @@ static SYNTAX: Syntax = Syntax {
     concatenation: ("", " || "),
     integer_division: "/",
     identical: " IS NOT DISTINCT FROM ",
+    before_rows: "VALUES ",
     year: "CAST(EXTRACT(YEAR FROM \0) + (\0 < '0001-01-01')::int AS int8)",
     extremes: |ty| match ty {
         Type::Boolean => Some(["BOOL_AND", "BOOL_OR"]),
@@ -180,8 +184,8 @@ impl Dialect for PostgreSqlDialect {
         Parameter::new(literal).is_ok()
     }
 
-    fn statistics_query(&self) -> &'static str {
-        STATISTICS
+    fn statistics_query(&self, schema: &str, table: &str) -> Query {
+        Query::of_text(STATISTICS, &[schema, table])
     }
 
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping> {

@@ -3,7 +3,7 @@
 use lakegate_types::Type;
 
 use crate::sql::{Sql, sql};
-use crate::{Literal, Record, WideDecimals};
+use crate::{Literal, Query, Record, WideDecimals};
 
 /// Stands for the value in a template of SQL. No name in either database can hold this character.
 pub const VALUE: &str = "\0";
@@ -17,9 +17,9 @@ pub trait Dialect: Send + Sync {
     /// Whether the source can take `literal` as a parameter and means the same by it.
     fn can_bind(&self, literal: &Literal) -> bool;
 
-    /// Takes a schema and a table. Gives, as text, the table's rows, then a column's name, distinct values and share of
-    /// NULLs. A negative count of distinct values is a share of the rows.
-    fn statistics_query(&self) -> &'static str;
+    /// Gives, as text, the table's rows, then a column's name, distinct values and share of NULLs, each where known. A
+    /// negative count of distinct values is a share of the rows.
+    fn statistics_query(&self, schema: &str, table: &str) -> Query;
 
     /// How to read a column, from its row of [`crate::Listings::columns`]. `column` is [`VALUE`].
     fn map(&self, column: &str, description: &Record, decimals: WideDecimals) -> Option<Mapping>;
@@ -43,6 +43,8 @@ pub struct Syntax {
     pub integer_division: &'static str,
     /// `IS NOT DISTINCT FROM`, between spaces.
     pub identical: &'static str,
+    /// What goes before the rows in `(a, b) IN (…)`, so that the source does not test them one by one.
+    pub before_rows: &'static str,
     /// A template for the year, counted with a year 0.
     pub year: &'static str,
     /// The functions for the least and the greatest value of a type.

@@ -63,6 +63,9 @@ impl Translator<'_> {
                     let parts = terms.iter().map(|term| this.where_is(term, outcome));
                     return combine(parts.collect(), (filter.op == Op::And) == outcome);
                 }
+                (Op::In, [Expr { op: Op::Row, args: parts, .. }, list @ ..]) if outcome => {
+                    return this.row_membership(parts, list);
+                }
                 (Op::In, [tested, list @ ..]) => {
                     let tested = this.term(tested)?;
                     return this.membership(&tested, list, outcome);
@@ -162,6 +165,25 @@ impl Translator<'_> {
             }
             (listed, _) => Some(Condition { sql: equals(tested, listed, outcome)?, exact: true }),
         }
+    }
+
+    /// It compares each part as the part's index does, which may let more rows through.
+    fn row_membership(&mut self, parts: &[Expr], list: &[Expr]) -> Option<Condition> {
+        let terms = parts.iter().map(|part| self.term(part)).collect::<Option<Vec<_>>>()?;
+        let operands =
+            terms.iter().map(|Term { mapping, .. }| mapping.indexed_equality.as_ref().or(mapping.equality.as_ref()));
+        let operands = operands.collect::<Option<Vec<_>>>().filter(|_| list.len() * parts.len() <= MAX_LIST)?;
+        let row = |item: &Expr| {
+            let values = item.as_literal()?.as_list()?.iter().zip(parts).zip(terms.iter().zip(&operands));
+            let arguments = values.map(|((value, part), (term, operands))| {
+                Some(operands.argument(self.bindable(&term.mapping, &part.ty, value).filter(|_| !value.is_null())?))
+            });
+            Some(Sql::join(arguments.collect::<Option<Vec<_>>>()?, ", ").parenthesized())
+        };
+        let rows = Sql::join(list.iter().map(row).collect::<Option<Vec<_>>>()?, ", ");
+        let tested =
+            Sql::join(terms.iter().zip(&operands).map(|(term, operands)| term.sql.within(&operands.column)), ", ");
+        Some(Condition { sql: sql!("(", tested, ") IN (", self.dialect.syntax().before_rows, rows, ")"), exact: false })
     }
 
     fn like(&self, tested: &Term, pattern: &Expr, escape: Option<&Expr>, outcome: bool) -> Option<Sql> {

@@ -14,7 +14,6 @@ use crate::filter::MAX_LIST;
 use crate::query::describe;
 use crate::relation::Relation;
 use crate::stored::Stored;
-use crate::{Query, Record};
 
 pub(crate) struct RemoteTable {
     pub stored: Stored,
@@ -34,21 +33,20 @@ impl Table for RemoteTable {
 
     async fn statistics(&self) -> Result<Statistics> {
         let Stored { catalog, described } = &self.stored;
-        let query = Query::of_text(self.relation.dialect.statistics_query(), &[&described.schema, &described.name]);
+        let query = self.relation.dialect.statistics_query(&described.schema, &described.name);
         let records = catalog.pool.records(query).await.unwrap_or_else(|error| {
             tracing::warn!("Planning without the statistics of table '{}': {error}", described.name);
             Vec::new()
         });
-        let rows = records.first().and_then(|record| record.number::<f64>(0));
-        let of = |record: &Record| ColumnStatistics {
-            distinct: record
-                .number::<f64>(2)
-                .and_then(|count| if count < 0.0 { Some(-count * rows?) } else { Some(count) }),
-            null_fraction: record.number(3),
-            bounds: None,
-        };
-        let columns = self.relation.infos.iter().map(|column| {
-            records.iter().find(|record| record.text(1).to_lowercase() == column.name).map(of).unwrap_or_default()
+        let rows = records.iter().find_map(|record| record.number::<f64>(0));
+        let columns = described.columns.iter().map(|column| {
+            let own = || records.iter().filter(|record| record.text(1) == column.text(0));
+            let distinct = own().find_map(|record| record.number::<f64>(2));
+            ColumnStatistics {
+                distinct: distinct.and_then(|count| if count < 0.0 { Some(-count * rows?) } else { Some(count) }),
+                null_fraction: own().find_map(|record| record.number(3)),
+                bounds: None,
+            }
         });
         Ok(Statistics { rows, columns: columns.collect() })
     }
