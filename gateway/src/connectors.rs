@@ -1,17 +1,20 @@
 //! The only place that names every connector.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use lakegate_connector::{Connector, ConnectorContext, ConnectorFactory, Properties};
 use lakegate_types::{Result, bail};
 use tokio::runtime::Handle;
 
+pub(crate) const ICEBERG: &str = "iceberg";
+pub(crate) const LAKE: &str = "lake";
 pub(crate) const TPCH: &str = "tpch";
 
 /// By `connector.name`.
 const FACTORIES: &[(&str, ConnectorFactory)] = &[
     ("elasticsearch", lakegate_elasticsearch::create),
-    ("iceberg", lakegate_iceberg::create),
+    (ICEBERG, lakegate_iceberg::create),
     ("mariadb", lakegate_mysql::create),
     ("mysql", lakegate_mysql::create),
     ("opensearch", lakegate_elasticsearch::create),
@@ -30,9 +33,17 @@ pub(crate) fn create(
         let known = FACTORIES.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
         bail!(ConfigurationInvalid, "{origin}: Lakegate has no connector '{connector_name}'. It has {known}");
     };
-    let context =
-        ConnectorContext { catalog: catalog.into(), connector_name: connector_name.into(), io: Handle::current() };
+    let context = context(catalog, connector_name);
     let connector = factory(&context, &mut properties).map_err(|cause| crate::config::in_file(origin, &cause))?;
     properties.finish(origin)?;
     Ok(connector)
+}
+
+/// The built-in Iceberg catalog, whose tables are in the folder `data`.
+pub(crate) fn lake(data: &Path) -> Result<Arc<dyn Connector>> {
+    lakegate_iceberg::create_lake(&context(LAKE, ICEBERG), data)
+}
+
+fn context(catalog: &str, connector_name: &str) -> ConnectorContext {
+    ConnectorContext { catalog: catalog.into(), connector_name: connector_name.into(), io: Handle::current() }
 }

@@ -52,10 +52,11 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
         error!(ConfigurationInvalid, "Cannot listen on {wanted}: {cause}. Choose a port with `lakegate serve --port N`")
     })?;
     let uri = format!("http://{}", listener.local_addr().map_err(cannot_start)?);
+    let data = options.data.unwrap_or_else(|| "data".into());
     let engine = Engine::new(Settings {
         dialect: config.dialect,
         memory_limit: config.memory_limit,
-        spill_directory: options.data.unwrap_or_else(|| "data".into()).join("spill"),
+        spill_directory: data.join("spill"),
         max_query_length: config.protocol.max_query_length,
         max_history: config.max_history,
         property_defaults: config.property_defaults,
@@ -64,7 +65,7 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
         queries,
         io: Handle::current(),
     })?;
-    config::add_catalogs(&config.catalogs, &engine.catalogs)?;
+    config::add_catalogs(&config.catalogs, &data, &engine.catalogs)?;
     let stop = stop_signal().map_err(cannot_start)?;
     tokio::spawn(protocol::serve(listener, engine.clone(), config.protocol));
     // The server does not depend on anyone reading this.

@@ -1,6 +1,7 @@
 //! A catalog's schemas and tables, under Trino's lower-case names.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,6 +19,13 @@ use crate::warehouse::Warehouse;
 pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Arc<dyn Connector>> {
     let catalog = catalog::create(context, properties)?;
     Ok(Arc::new(Iceberg { warehouse: Arc::new(Warehouse::new(catalog, Settings::new(properties)?)) }))
+}
+
+/// The built-in catalog. It touches nothing in the folder `data` before its first statement.
+pub fn create_lake(context: &ConnectorContext, data: &Path) -> Result<Arc<dyn Connector>> {
+    let mut properties = Properties::new([("iceberg.allowed-extra-properties".to_owned(), "*".to_owned())]);
+    let catalog = Box::new(catalog::Jdbc::lake(context, data)?);
+    Ok(Arc::new(Iceberg { warehouse: Arc::new(Warehouse::new(catalog, Settings::new(&mut properties)?)) }))
 }
 
 struct Iceberg {

@@ -16,4 +16,4 @@ mod transform;
 mod values;
 mod warehouse;
 
-pub use connector::create;
+pub use connector::{create, create_lake};

@@ -1,8 +1,11 @@
 //! File storage for the lake formats: local files and S3, under Trino's property names.
 
+mod folders;
 mod listing;
 mod local;
 mod s3;
+
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
@@ -94,19 +97,10 @@ impl Storage {
         stream::iter(locations).for_each_concurrent(REMOVALS_AT_ONCE, remove).await;
     }
 
-    /// Whether `location` is `folder` or lies within it, however each is spelled.
-    pub fn is_under(&self, folder: &str, location: &str) -> bool {
-        fn bucket(location: &str) -> Option<&str> {
-            split(location).1.split('/').next()
-        }
-        match (self.locate(folder), self.locate(location)) {
-            (Ok(FileLocation::Local(folder)), Ok(FileLocation::Local(path))) => {
-                path.strip_prefix(folder).is_ok_and(|rest| !rest.iter().any(|part| part == ".."))
-            }
-            (Ok(FileLocation::Remote(outer)), Ok(FileLocation::Remote(inner))) => {
-                bucket(folder) == bucket(location) && inner.path.prefix_matches(&outer.path)
-            }
-            _ => false,
+    /// From now on, a local path under one of `former` means the same path under `folder`.
+    pub fn redirect(&self, former: Vec<PathBuf>, folder: PathBuf) {
+        if let Some(local) = &self.local {
+            local.redirect(former, folder);
         }
     }
 }

@@ -8,15 +8,16 @@ use lakegate_engine::Catalogs;
 use lakegate_types::Result;
 
 use super::file::{in_file, read_settings};
-use crate::connectors::{self, TPCH};
+use crate::connectors::{self, ICEBERG, LAKE, TPCH};
 
 pub(crate) struct CatalogFiles {
     pub(super) folder: PathBuf,
     pub(super) disabled: Vec<String>,
 }
 
-/// Adds a catalog for each file, and `tpch` unless one has that name. A faulty file breaks only its own catalog.
-pub(crate) fn add_catalogs(files: &CatalogFiles, catalogs: &Catalogs) -> Result<()> {
+/// Adds a catalog for each file, and `tpch` and `lake` unless one has their name. A faulty file breaks only its own
+/// catalog.
+pub(crate) fn add_catalogs(files: &CatalogFiles, data: &Path, catalogs: &Catalogs) -> Result<()> {
     for path in properties_files(&files.folder).map_err(|cause| in_file(files.folder.display(), &cause))? {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         if files.disabled.contains(&name) {
@@ -36,7 +37,11 @@ pub(crate) fn add_catalogs(files: &CatalogFiles, catalogs: &Catalogs) -> Result<
             tracing::error!("{origin} is not loaded: {cause}");
         }
     }
-    if !catalogs.names().iter().chain(&files.disabled).any(|name| name == TPCH) {
+    let is_free = |built_in: &str| !catalogs.names().iter().chain(&files.disabled).any(|name| name == built_in);
+    if is_free(LAKE) {
+        catalogs.add(LAKE, ICEBERG, connectors::lake(data))?;
+    }
+    if is_free(TPCH) {
         catalogs.add(TPCH, TPCH, connectors::create(TPCH, TPCH, Properties::default(), TPCH))?;
     }
     Ok(())

@@ -19,6 +19,7 @@ use lakegate_types::{Error, Result, bail, error};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::jdbc::Jdbc;
 pub(crate) use self::rest::Rest;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -113,8 +114,8 @@ pub(crate) enum Keeper<'a> {
 
 #[async_trait]
 pub(crate) trait Pointers: Send + Sync {
-    /// Readies the catalog for a new table or view, and says under which folder schemas go by default.
-    async fn default_folder(&self) -> Result<String>;
+    /// Where the folders of schemas go, unless they have a location.
+    fn default_folder(&self) -> Result<String>;
 
     /// Points `id` at the file `to`, if it points at `from`, or if there is no `from` and the name is free.
     async fn swap(&self, id: &Identifier, kind: TableKind, from: Option<&str>, to: &str) -> Result<(), Failure>;
@@ -130,7 +131,7 @@ pub(crate) fn create(context: &ConnectorContext, properties: &mut Properties) ->
     let kind = properties.take("iceberg.catalog.type").unwrap_or_else(|| "hive_metastore".to_owned());
     Ok(match kind.trim().to_lowercase().as_str() {
         "rest" => Box::new(Rest::new(context, properties)?),
-        "jdbc" => Box::new(jdbc::Jdbc::new(context, properties)?),
+        "jdbc" => Box::new(Jdbc::new(context, properties)?),
         _ => bail!(ConfigurationInvalid, "Lakegate does not support iceberg.catalog.type={kind}. Use rest or jdbc"),
     })
 }

@@ -9,6 +9,7 @@ use sqlx::{AnyConnection, Connection, Executor};
 use tokio::time::timeout;
 use url::Url;
 
+use super::lake::Lake;
 use crate::catalog::{CONNECT_TIMEOUT, Failure, REQUEST_TIMEOUT};
 
 const URL: &str = "iceberg.jdbc-catalog.connection-url";
@@ -34,7 +35,7 @@ pub(super) struct Database {
 enum Server {
     /// No connection is kept, since it would go on using a file that has been replaced. Statements take turns here,
     /// because SQLite would have them sleep and poll.
-    Sqlite { turn: tokio::sync::RwLock<()> },
+    Sqlite { turn: tokio::sync::RwLock<()>, lake: Option<Lake> },
     /// The URL is in sqlx's form, with the password.
     PostgreSql { url: String, idle: Mutex<Vec<AnyConnection>> },
 }
@@ -48,11 +49,15 @@ impl Database {
             Some(("sqlite", file)) => {
                 let file = file.strip_prefix("file:").map_or(file, |uri| uri.strip_prefix("//").unwrap_or(uri));
                 let file = file.split_once('?').map_or(file, |(file, _driver_options)| file);
-                Ok(Self { address: file.to_owned(), server: Server::Sqlite { turn: Default::default() } })
+                Ok(Self { address: file.to_owned(), server: Server::Sqlite { turn: Default::default(), lake: None } })
             }
             Some(("postgresql", address)) => Self::postgresql(address, user, password),
             _ => bail!(ConfigurationInvalid, "Property '{URL}' must start with jdbc:sqlite: or jdbc:postgresql:"),
         }
+    }
+
+    pub(super) fn of_lake(lake: Lake) -> Self {
+        Self { address: lake.database(), server: Server::Sqlite { turn: Default::default(), lake: Some(lake) } }
     }
 
     fn postgresql(address: &str, user: Option<String>, password: Option<String>) -> Result<Self> {
@@ -84,13 +89,15 @@ impl Database {
     pub(super) async fn run(&self, access: Access, sql: &str, parameters: &[String]) -> Result<Vec<AnyRow>, Failure> {
         let failed = |cause| Failure::Refused(self.error(access, &cause));
         match &self.server {
-            Server::Sqlite { turn } => {
+            Server::Sqlite { turn, lake } => {
                 let _turn = match access {
                     Access::Read => (Some(turn.read().await), None),
                     Access::Write => (None, Some(turn.write().await)),
                 };
-                // A reader must be able to write too, to roll back what a killed writer has left.
-                let mut connection = open_sqlite(&self.address, "rw").await.map_err(failed)?;
+                let mut connection = match lake {
+                    Some(lake) => lake.open(access).await?,
+                    None => open_sqlite(&self.address, false).await.map_err(failed)?,
+                };
                 self.query(&mut connection, access, sql, parameters).await
             }
             Server::PostgreSql { url, idle } => {
@@ -151,8 +158,9 @@ impl Database {
     }
 }
 
-/// `mode` is one of SQLite's.
-pub(super) async fn open_sqlite(file: &str, mode: &str) -> sqlx::Result<AnyConnection> {
+/// A reader must be able to write too, to roll back what a killed writer has left.
+pub(super) async fn open_sqlite(file: &str, create: bool) -> sqlx::Result<AnyConnection> {
+    let mode = if create { "rwc" } else { "rw" };
     let mut connection =
         connect(&format!("sqlite:{}?mode={mode}", utf8_percent_encode(file, NON_ALPHANUMERIC))).await?;
     connection.execute(SQLITE_SETTINGS).await?;

@@ -1,8 +1,10 @@
 //! Iceberg's JDBC catalog, on SQLite or PostgreSQL. Each change is one statement, and so is atomic.
 
 mod database;
+mod lake;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,6 +16,7 @@ use sqlx::any::AnyRow;
 use tokio::runtime::Handle;
 
 use self::database::{Access, Database};
+use self::lake::Lake;
 use super::{Catalog, Failure, Identifier, Keeper, Pointers, Stored, on_io};
 use crate::metadata;
 
@@ -27,7 +30,7 @@ const NAMESPACES: &str = "SELECT table_namespace FROM iceberg_tables WHERE catal
 const IN_NAMESPACE: &str = "catalog_name = $1 AND table_namespace = $2";
 const OF_NAMESPACE: &str = "catalog_name = $1 AND namespace = $2";
 
-pub(super) struct Jdbc {
+pub(crate) struct Jdbc {
     name: String,
     warehouse: Option<String>,
     database: Arc<Database>,
@@ -47,6 +50,15 @@ impl Jdbc {
         ]);
         let name = properties.require("iceberg.jdbc-catalog.catalog-name")?;
         Ok(Self { name, warehouse, database, storage: Arc::new(storage), io: context.io.clone() })
+    }
+
+    /// The built-in catalog, in the folder `data`.
+    pub(crate) fn lake(context: &ConnectorContext, data: &Path) -> Result<Self> {
+        let storage = Storage::new(context, &mut Properties::default(), None, ErrorCode::IcebergFilesystemError)?;
+        let storage = Arc::new(storage);
+        let lake = Lake::new(data, storage.clone())?;
+        let (name, warehouse) = (lake::NAME.to_owned(), Some(lake.warehouse()));
+        Ok(Self { name, warehouse, database: Arc::new(Database::of_lake(lake)), storage, io: context.io.clone() })
     }
 
     /// The catalog's name is the first parameter.
@@ -195,7 +207,7 @@ impl Catalog for Jdbc {
 
 #[async_trait]
 impl Pointers for Jdbc {
-    async fn default_folder(&self) -> Result<String> {
+    fn default_folder(&self) -> Result<String> {
         self.warehouse.clone().ok_or_else(|| {
             error!(ConfigurationInvalid, "The catalog has no {WAREHOUSE}, so give the schema or the table a location")
         })

@@ -159,7 +159,7 @@ impl Client {
         match answer.status.as_u16() {
             200..300 => Ok(answer),
             409 => Err(Failure::Conflict(answer.refusal(SERVER))),
-            300..408 | 410..499 => Err(Failure::Refused(answer.refusal(SERVER))),
+            300..=407 | 410..=498 => Err(Failure::Refused(answer.refusal(SERVER))),
             // The specification says that even after 503 the request may have been processed in part.
             _ => Err(Failure::Unknown(answer.refusal(SERVER))),
         }
