@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use crate::catalog::{Failure, Identifier, Keeper};
 use crate::metadata::{self, Metadata};
 use crate::settings::Settings;
-use crate::staging::Staged;
+use crate::staging::{self, Stage};
 use crate::warehouse::Warehouse;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -31,7 +31,7 @@ pub(crate) struct TableHandle {
     warehouse: Arc<Warehouse>,
     id: Identifier,
     metadata: Arc<Metadata>,
-    staged: Option<Arc<Staged>>,
+    stage: Stage,
 }
 
 pub(crate) enum CommitError {
@@ -65,13 +65,8 @@ struct Proposal {
 }
 
 impl TableHandle {
-    pub(crate) fn new(
-        warehouse: Arc<Warehouse>,
-        id: Identifier,
-        metadata: Arc<Metadata>,
-        staged: Option<Staged>,
-    ) -> Self {
-        Self { warehouse, id, metadata, staged: staged.map(Arc::new) }
+    pub(crate) fn new(warehouse: Arc<Warehouse>, id: Identifier, metadata: Arc<Metadata>, stage: Stage) -> Self {
+        Self { warehouse, id, metadata, stage }
     }
 
     /// Prints as `schema.table`.
@@ -98,7 +93,7 @@ impl TableHandle {
 
     /// Whether the commit creates or replaces the table.
     pub(crate) fn is_staged(&self) -> bool {
-        self.staged.is_some()
+        !matches!(self.stage, Stage::Existing)
     }
 
     /// Fails if the table has been dropped or renamed, even if another has its name now.
@@ -153,18 +148,19 @@ impl TableHandle {
 
     /// What the catalog has, the updates that give it the staged definition, and their result.
     async fn starting_point(&self) -> Result<(Option<Arc<Metadata>>, Vec<TableUpdate>, Arc<Metadata>)> {
-        let Some(staged) = &self.staged else {
-            let latest = self.latest().await?;
-            return Ok((Some(latest.clone()), Vec::new(), latest));
-        };
-        match self.warehouse.metadata(&self.id).await? {
-            Some(latest) => {
-                let (updates, replaced) = staged.replace(&self.id, &latest, &self.metadata)?;
-                Ok((Some(latest), updates, Arc::new(replaced)))
+        match &self.stage {
+            Stage::Existing => {
+                let latest = self.latest().await?;
+                Ok((Some(latest.clone()), Vec::new(), latest))
             }
-            None => {
-                staged.check_creatable(&self.warehouse, &self.id).await?;
+            Stage::Create => {
+                self.warehouse.check_free(&self.id).await?;
                 Ok((None, Vec::new(), self.metadata.clone()))
+            }
+            Stage::Replace(base) => {
+                let latest = self.latest().await?;
+                let (updates, replaced) = staging::replacement(&self.id, base, &latest, &self.metadata)?;
+                Ok((Some(latest), updates, Arc::new(replaced)))
             }
         }
     }
@@ -173,7 +169,7 @@ impl TableHandle {
         let from = base.as_ref().unwrap_or(&self.metadata);
         let TableMetadataBuildResult { metadata, changes, expired_metadata_logs } = (from.apply(updates))
             .map_err(|cause| error!(IcebergCommitError, "Cannot commit to {}: {}", self.id, cause.message()))?;
-        let creation = if base.is_none() { Staged::creation(from) } else { Vec::new() };
+        let creation = if base.is_none() { staging::creation(from) } else { Vec::new() };
         Ok(Proposal {
             updates: creation.into_iter().chain(changes).collect(),
             next: from.successor(metadata),

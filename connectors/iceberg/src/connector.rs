@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakegate_connector::{
-    Connector, ConnectorContext, FileErrorCodes, FileLocation, Properties, RelationName, Table, TableKind,
-    TableListing, TableVersion,
+    Change, Connector, ConnectorContext, FileErrorCodes, FileLocation, Properties, PropertyDeclaration, PropertyOwner,
+    PropertyValues, RelationName, Table, TableDefinition, TableKind, TableListing, TableVersion, View, Write,
 };
 use lakegate_types::{ErrorCode, Result};
 
-use crate::catalog;
 use crate::settings::Settings;
 use crate::table::IcebergTable;
 use crate::warehouse::Warehouse;
+use crate::{catalog, definition};
 
 pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Arc<dyn Connector>> {
     let catalog = catalog::create(context, properties)?;
@@ -73,6 +73,27 @@ impl Connector for Iceberg {
         };
         let (version, manifests) = (referred.as_ref().or(version), self.warehouse.manifests.clone());
         Ok(Some(Arc::new(IcebergTable::new(name.to_string(), metadata.table.clone(), version, manifests)?)))
+    }
+
+    async fn view(&self, name: &RelationName) -> Result<Option<View>> {
+        definition::view(&self.warehouse, name).await
+    }
+
+    fn properties(&self, owner: PropertyOwner<'_>) -> Option<Vec<PropertyDeclaration>> {
+        definition::declarations(owner)
+    }
+
+    async fn schema_properties(&self, schema: &str) -> Result<PropertyValues> {
+        definition::schema_properties(&self.warehouse, schema).await
+    }
+
+    async fn change(&self, change: Change) -> Result<()> {
+        definition::change(&self.warehouse, change).await
+    }
+
+    async fn create_table(&self, name: &RelationName, table: TableDefinition, replace: bool) -> Result<Arc<dyn Write>> {
+        let handle = definition::stage(&self.warehouse, name, &table, replace).await?;
+        lakegate_types::bail!(NotSupported, "{}", handle.id()) // WIRE: crate::write::create(handle)
     }
 
     fn locate(&self, location: &str) -> Result<FileLocation> {

@@ -3,6 +3,7 @@
 mod catalog;
 mod commit;
 mod connector;
+mod definition;
 mod entries;
 mod manifests;
 mod metadata;

@@ -81,6 +81,14 @@ impl Metadata {
         folder(self.location(), self.properties())
     }
 
+    /// Where the table's files are: its location, and any folder that its properties name.
+    pub(crate) fn folders(&self) -> Vec<&str> {
+        let names =
+            ["write.metadata.path", "write.data.path", "write.object-storage.path", "write.folder-storage.path"];
+        let named = names.into_iter().filter_map(|name| self.properties().get(name)).map(String::as_str);
+        named.chain([self.location()]).collect()
+    }
+
     pub(crate) fn removes_old_files(&self) -> bool {
         let flag = self.properties().get("write.metadata.delete-after-commit.enabled");
         flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))

@@ -14,6 +14,7 @@ use crate::commit::TableHandle;
 use crate::manifests::Manifests;
 use crate::metadata::Metadata;
 use crate::settings::Settings;
+use crate::staging::Stage;
 
 /// Counted in JSON, which is about half of the memory that is held.
 const PARSED_BYTES: u64 = 32 << 20;
@@ -90,7 +91,7 @@ impl Warehouse {
     pub(crate) async fn table(self: &Arc<Self>, name: &RelationName) -> Result<Option<TableHandle>> {
         let Some((id, stored)) = self.find(name, TableKind::Table).await? else { return Ok(None) };
         let metadata = self.parse(&id, stored)?;
-        Ok(Some(TableHandle::new(self.clone(), id, metadata, None)))
+        Ok(Some(TableHandle::new(self.clone(), id, metadata, Stage::Existing)))
     }
 
     pub(crate) async fn metadata(&self, id: &Identifier) -> Result<Option<Arc<Metadata>>> {

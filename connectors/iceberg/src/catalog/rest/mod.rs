@@ -136,12 +136,8 @@ impl Rest {
         self.post(self.client.relation_url(id, TableKind::View).await?, body).await
     }
 
-    pub(crate) fn levels<'a>(&self, namespace: &'a str) -> Vec<&'a str> {
-        self.client.levels(namespace)
-    }
-
     fn identifier(&self, id: &Identifier) -> Json {
-        json!({ "namespace": self.levels(&id.namespace), "name": id.name })
+        json!({ "namespace": self.client.levels(&id.namespace), "name": id.name })
     }
 }
 
@@ -183,7 +179,7 @@ impl Catalog for Rest {
     async fn create_namespace(&self, namespace: &str, location: Option<&str>) -> Result<(), Failure> {
         let url = self.client.namespace_url(namespace, &[]).await?.and(self.client.url(&["namespaces"]).await?);
         let properties: HashMap<_, _> = location.map(|location| ("location", location)).into_iter().collect();
-        self.post(url, json!({ "namespace": self.levels(namespace), "properties": properties })).await
+        self.post(url, json!({ "namespace": self.client.levels(namespace), "properties": properties })).await
     }
 
     async fn drop_namespace(&self, namespace: &str) -> Result<(), Failure> {
