@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use futures::future::join_all;
 use lakegate_engine::{Engine, Node, Settings, query_runtime};
 use lakegate_types::{Error, Result, error};
 use tokio::net::TcpListener;
@@ -15,6 +16,8 @@ use crate::protocol;
 
 /// How long stopped queries get to tell their clients and their sources.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
+/// How long a change that has begun gets to finish.
+const COMMIT_GRACE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -83,8 +86,10 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
     );
     stop.await;
     let stopping = error!(ServerShuttingDown, "The server is shutting down");
-    let stopped = engine.queries.all().iter().filter(|query| query.end(Err(stopping.clone()))).count();
-    if stopped > 0 {
+    let mut running = engine.queries.all();
+    running.retain(|query| query.end(Err(stopping.clone())) || query.status().ended.is_none());
+    if !running.is_empty() {
+        _ = tokio::time::timeout(COMMIT_GRACE, join_all(running.iter().map(|query| query.ended()))).await;
         tokio::time::sleep(SHUTDOWN_GRACE).await;
     }
     Ok(())

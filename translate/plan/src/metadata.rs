@@ -65,6 +65,7 @@ pub struct View {
     /// Where the names in `sql` are looked up.
     pub catalog: Option<String>,
     pub schema: Option<String>,
+    /// Unlike a table's, these names keep their case, which shows in the result of `SELECT *`.
     pub columns: Vec<ColumnInfo>,
     pub comment: Option<String>,
     /// The user as whom it reads, or `None` for `SECURITY INVOKER`.

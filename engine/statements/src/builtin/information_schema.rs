@@ -52,7 +52,7 @@ fn columns() -> Definition {
 
 fn column_cells(table: &Found) -> Vec<Row> {
     let cells = visible_columns(table).map(|(position, column)| {
-        let (name, ty) = (Value::text(column.name.as_str()), Value::text(column.ty.to_string()));
+        let (name, ty) = (Value::text(column.name.to_lowercase()), Value::text(column.ty.to_string()));
         let nullable = Value::text(if column.nullable { "YES" } else { "NO" });
         let comment = optional_text(column.comment.as_deref());
         vec![name, position, Value::Null, nullable, ty, comment.clone(), Value::Null, comment]

@@ -107,7 +107,7 @@ fn column_cells(table: &Found) -> Vec<Row> {
         let ty = &column.ty;
         let has_length = matches!(ty, Type::Varchar(_) | Type::Char(_) | Type::Varbinary);
         vec![
-            Value::text(column.name.as_str()),
+            Value::text(column.name.to_lowercase()),
             Value::Int(type_code(ty)),
             Value::text(ty.to_string()),
             number(size(ty)),

@@ -44,7 +44,8 @@ impl Run<'_> {
             Show::Columns { table, like } => {
                 let table = self.named_table(table)?;
                 let rows = table.columns().iter().filter(|column| !column.hidden).map(|column| {
-                    text_row([&column.name, &column.ty.to_string(), "", column.comment.as_deref().unwrap_or("")])
+                    let comment = column.comment.as_deref().unwrap_or("");
+                    text_row([&column.name.to_lowercase(), &column.ty.to_string(), "", comment])
                 });
                 self.listing(text_columns(["Column", "Type", "Extra", "Comment"]), rows.collect(), like)
             }

@@ -44,6 +44,13 @@ pub fn analyze_modification(statement: &ast::Modification, target: &Target, cont
 
 /// The rows of `CREATE TABLE (aliases) AS query`. The outputs have the new columns' names.
 pub fn analyze_new_rows(query: &ast::RootQuery, aliases: &[Ident], context: &Context) -> Result<Analysis> {
+    let mut analysis = analyze_stored_query(query, aliases, context)?;
+    analysis.outputs.iter_mut().for_each(|output| output.name = output.name.to_lowercase());
+    Ok(analysis)
+}
+
+/// A query whose columns are to be stored, so that each needs a type and a name of its own. Names keep their case.
+pub fn analyze_stored_query(query: &ast::RootQuery, aliases: &[Ident], context: &Context) -> Result<Analysis> {
     let mut analyzer = Analyzer::new(context);
     let (plan, mut fields) = analyzer.new_rows(query)?;
     if let Some(first) = aliases.first().filter(|_| aliases.len() != fields.len()) {
@@ -56,17 +63,17 @@ pub fn analyze_new_rows(query: &ast::RootQuery, aliases: &[Ident], context: &Con
     }
     let mut seen = HashSet::new();
     for (position, field) in fields.iter_mut().enumerate() {
-        let name = aliases.get(position).map(Ident::normalized).or_else(|| field.normalized_name());
+        let name = aliases.get(position).map(|alias| alias.value.as_str().into()).or_else(|| field.name.clone());
         let Some(name) = name else {
             bail!(MissingColumnName, "Column name not specified at position {}", position + 1)
         };
         if field.column.ty == Type::Unknown {
             bail!(ColumnTypeUnknown, "Column type is unknown: {name}")
         }
-        if !seen.insert(name.clone()) {
+        if !seen.insert(name.to_lowercase()) {
             bail!(DuplicateColumnName, "Column name '{name}' specified more than once")
         }
-        field.name = Some(name.into());
+        field.name = Some(name);
     }
     analyzer.finish(Relation { plan, fields })
 }

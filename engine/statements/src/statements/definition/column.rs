@@ -41,16 +41,16 @@ impl Run<'_> {
         };
         let (table, column) = (self.object_name(&table)?, column.normalized());
         let found = self.find(&table)?.ok_or_else(|| error!(TableNotFound, "Table does not exist: {table}"))?;
-        if !found.columns().iter().any(|known| known.name == column && !known.hidden) {
-            bail!(ColumnNotFound, "Column does not exist: {column}");
-        }
+        let position = found.columns().iter().position(|known| known.name.to_lowercase() == column && !known.hidden);
+        let position = position.ok_or_else(|| error!(ColumnNotFound, "Column does not exist: {column}"))?;
         match found {
             Found::Table(_) => {
                 self.alter_table(&table, Alteration::SetColumnComment { column, comment: comment.clone() })
             }
             Found::View(view) => self.edit_view(&table, view, |view| {
-                let named = view.columns.iter_mut().filter(|known| known.name == column);
-                named.for_each(|known| known.comment.clone_from(comment));
+                if let Some(column) = view.columns.get_mut(position) {
+                    column.comment.clone_from(comment);
+                }
             }),
         }
     }

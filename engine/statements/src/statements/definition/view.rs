@@ -30,9 +30,6 @@ impl Run<'_> {
         if !create.query.functions.is_empty() {
             bail!(NotSupported, "Views cannot contain inline functions");
         }
-        if !create.query.session.is_empty() {
-            bail!(NotSupported, "Views cannot contain session properties");
-        }
         if !self.arguments.is_empty() {
             bail!(NotSupported, "Views cannot contain parameters");
         }
@@ -56,7 +53,7 @@ impl Run<'_> {
     fn view_columns(&self, name: &TableName, query: &RootQuery, environment: &Environment) -> Result<Vec<ColumnInfo>> {
         self.tables.define_view(name);
         let context = Context { environment, ..self.context(Parameters::Bound(&[])) };
-        let outputs = lakegate_analyzer::analyze_new_rows(query, &[], &context)?.outputs;
+        let outputs = lakegate_analyzer::analyze_stored_query(query, &[], &context)?.outputs;
         Ok(outputs.into_iter().map(|output| ColumnInfo::new(output.name, output.ty)).collect())
     }
 
