@@ -16,7 +16,10 @@ pub enum WriteKind {
     /// Adds rows. These are the positions of the columns that the statement names; the source fills the others.
     Insert { columns: Vec<usize> },
     /// `DELETE`, `UPDATE` and `MERGE`: removes rows by their [`RowLocator`], and adds whole rows.
-    Merge,
+    Merge {
+        /// Whether it may insert a row because another is absent, and yet leave that other as it is when present.
+        depends_on_kept_rows: bool,
+    },
     /// `ANALYZE`: is given every row, and stores only statistics. Its properties choose the columns.
     Analyze(crate::PropertyValues),
 }
@@ -74,6 +77,8 @@ impl Maintenance {
     /// The one procedure that changes nothing until its write commits, and so can be cancelled. Its filters may be
     /// a lone `false`.
     pub const REWRITING: &str = "optimize";
+    /// The argument that has the session's `catalog.PROCEDURE_min_retention`, if that is set.
+    pub const MIN_RETENTION: &str = "min_retention";
 }
 
 /// How the shared writer lays out Parquet files. Columns are positions in [`Write::columns`].

@@ -36,7 +36,7 @@ impl Stored {
         let Self { catalog, described } = self;
         let positions = match kind {
             WriteKind::Insert { columns } => columns,
-            WriteKind::Merge => bail!(NotSupported, "This connector does not support modifying table rows"),
+            WriteKind::Merge { .. } => bail!(NotSupported, "This connector does not support modifying table rows"),
             WriteKind::Analyze(_) => bail!(NotSupported, "This connector does not support analyze"),
         };
         let (mut names, mut written) = (Vec::new(), Vec::new());

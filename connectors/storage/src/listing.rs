@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use futures::TryStreamExt;
 use lakegate_connector::{FileLocation, RemoteFile, store_failure};
 use lakegate_types::{Error, Result};
+use object_store::ObjectStoreExt;
 use tokio::task::spawn_blocking;
 
 use crate::Storage;
@@ -30,6 +31,19 @@ impl Storage {
             FileLocation::Remote(folder) => objects(&folder).await.map_err(|cause| store_failure(&cause)),
         };
         files.map_err(|cause| Error::new(self.failure, format!("Cannot list {folder}: {cause}")))
+    }
+
+    pub async fn modified(&self, location: &str) -> Result<SystemTime> {
+        let time = match self.locate(location)? {
+            FileLocation::Local(path) => {
+                fs::metadata(path).and_then(|file| file.modified()).map_err(|cause| cause.to_string())
+            }
+            FileLocation::Remote(file) => {
+                let object = file.store.head(&file.path).await;
+                object.map(|object| object.last_modified.into()).map_err(|cause| store_failure(&cause))
+            }
+        };
+        time.map_err(|cause| Error::new(self.failure, format!("Cannot read {location}: {cause}")))
     }
 }
 

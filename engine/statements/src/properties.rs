@@ -80,6 +80,8 @@ static CATALOG_PROPERTIES: &[Property] = &[
     property(TOP_N_PUSHDOWN, Kind::Boolean, "", "Whether the source is given ORDER BY with LIMIT"),
     property(JOIN_PUSHDOWN, Kind::Boolean, "", "Whether the source is given joins"),
     property(JOIN_PUSHDOWN_STRATEGY, Kind::OneOf(&["AUTOMATIC", "EAGER"]), "", "Whether statistics must favour that"),
+    property("expire_snapshots_min_retention", Kind::Duration, "", "The least retention of expire_snapshots"),
+    property("remove_orphan_files_min_retention", Kind::Duration, "", "The least retention of remove_orphan_files"),
 ];
 
 impl Property {

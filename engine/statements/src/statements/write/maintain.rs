@@ -23,7 +23,9 @@ impl Run<'_> {
         let (table, Source { connector, table: source }) =
             self.written_table(&statement.table, "ALTER TABLE EXECUTE is not supported for views")?;
         let (catalog, procedure) = (&table.name.catalog, statement.procedure.normalized());
-        let arguments = self.table_procedure_arguments(catalog, &procedure, &statement.arguments)?;
+        let mut arguments = self.table_procedure_arguments(catalog, &procedure, &statement.arguments)?;
+        let minimum = self.values.text(&format!("{catalog}.{procedure}_min_retention"));
+        arguments.extend((!minimum.is_empty()).then(|| (Maintenance::MIN_RETENTION.to_owned(), Value::text(minimum))));
         let filters = self.source_filters(statement, &table)?;
         self.allow_change(catalog)?;
         let maintenance = source.maintain(&procedure, arguments, &filters);

@@ -10,7 +10,9 @@ use lakegate_analyzer::{Analysis, Parameters, Target};
 use lakegate_connector::{Connector, PropertyOwner, TableDefinition, Write, WriteKind};
 use lakegate_execution::Source;
 use lakegate_plan::{TableInfo, TableName};
-use lakegate_syntax::ast::{Expr, Modification, ModificationKind, Property, QualifiedName, Statement};
+use lakegate_syntax::ast::{
+    Expr, MergeAction, MergeClause, Modification, ModificationKind, Property, QualifiedName, Statement,
+};
 use lakegate_types::{Result, Type, Value, error};
 
 pub(super) use self::maintain::METRICS;
@@ -55,7 +57,7 @@ impl Run<'_> {
         self.allow_change(&table.catalog)?;
         let (answer, removes_rows) = match &destination {
             Destination::Existing(_, WriteKind::Analyze(_)) => (Answer::Uncounted, false),
-            Destination::Existing(_, WriteKind::Merge) => (Answer::Count, true),
+            Destination::Existing(_, WriteKind::Merge { .. }) => (Answer::Count, true),
             _ => (Answer::Count, false),
         };
         let target = self.begin_write(&table, destination)?;
@@ -96,14 +98,20 @@ impl Run<'_> {
         let locator = source.table.row_locator().map(|locator| (locator.path, locator.position));
         let target = Target { table, locator };
         let analysis = lakegate_analyzer::analyze_modification(statement, &target, &self.context(parameters))?;
-        let kind = match statement.kind {
+        let kind = match &statement.kind {
             ModificationKind::Insert { .. } => {
                 let position = |name: &String| target.table.columns.iter().position(|column| column.name == *name);
                 WriteKind::Insert {
                     columns: analysis.outputs.iter().filter_map(|given| position(&given.name)).collect(),
                 }
             }
-            _ => WriteKind::Merge,
+            ModificationKind::Merge(merge) => {
+                let inserts = |clause: &MergeClause| matches!(clause.action, MergeAction::Insert { .. });
+                let changes_every_match =
+                    merge.clauses.iter().any(|clause| !inserts(clause) && clause.condition.is_none());
+                WriteKind::Merge { depends_on_kept_rows: merge.clauses.iter().any(inserts) && !changes_every_match }
+            }
+            _ => WriteKind::Merge { depends_on_kept_rows: false },
         };
         let work = Some((analysis, Destination::Existing(source, kind)));
         Ok(Writing { update_type, table: target.table.name.clone(), work })
