@@ -65,6 +65,11 @@ pub trait Connector: Send + Sync {
         None
     }
 
+    /// The table properties that have a value when none is given, as `system.metadata.table_properties` shows them.
+    fn table_property_defaults(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// For `SHOW CREATE SCHEMA`.
     async fn schema_properties(&self, _schema: &str) -> Result<PropertyValues> {
         Ok(PropertyValues::new())

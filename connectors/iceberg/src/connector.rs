@@ -83,6 +83,11 @@ impl Connector for Iceberg {
         definition::declarations(owner)
     }
 
+    fn table_property_defaults(&self) -> Vec<(&'static str, String)> {
+        let settings = &self.warehouse.settings;
+        vec![("format", settings.file_format.into()), ("format_version", (settings.format_version as u8).to_string())]
+    }
+
     async fn schema_properties(&self, schema: &str) -> Result<PropertyValues> {
         definition::schema_properties(&self.warehouse, schema).await
     }

@@ -36,8 +36,12 @@ pub(super) fn parameters(procedure: &str) -> Option<Vec<PropertyDeclaration>> {
 }
 
 pub(super) async fn call(warehouse: &Arc<Warehouse>, procedure: &str, arguments: PropertyValues) -> Result<()> {
+    let required = |name: &str| {
+        let missing = || error!(InvalidArguments, "Required procedure argument '{}' is missing", name.to_uppercase());
+        arguments.get(name).ok_or_else(missing)
+    };
     let text = |name: &str| {
-        let text = arguments.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
+        let text = required(name)?.as_str().filter(|text| !text.is_empty());
         text.ok_or_else(|| error!(InvalidProcedureArgument, "{name} cannot be null or empty"))
     };
     let name = |schema, table| -> Result<_> {
@@ -51,7 +55,7 @@ pub(super) async fn call(warehouse: &Arc<Warehouse>, procedure: &str, arguments:
         "unregister_table" => unregister(warehouse, &name("schema_name", "table_name")?).await,
         "rollback_to_snapshot" => {
             let name = name("schema", "table")?;
-            let snapshot = arguments.get("snapshot_id").and_then(Value::as_i64);
+            let snapshot = required("snapshot_id")?.as_i64();
             let snapshot = snapshot.ok_or_else(|| error!(InvalidProcedureArgument, "snapshot_id cannot be null"))?;
             let handle = warehouse.table(&name).await?.ok_or_else(|| not_found(&name))?;
             bail!(NotSupported, "{} {snapshot}", handle.id()) // WIRE: crate::maintenance::rollback(&handle, snapshot).await

@@ -32,12 +32,15 @@ pub(crate) async fn load(warehouse: &Warehouse, name: &RelationName) -> Result<O
     };
     let (catalog, namespace) = (version.default_catalog().cloned(), version.default_namespace().join("."));
     // Trino marks every column as required, whatever the query gives.
-    let columns = schema::columns(view.current_schema(), &id.to_string())?;
+    let columns = schema::columns(view.current_schema(), &id.to_string())?.into_iter();
+    let columns = columns.zip(view.current_schema().as_struct().fields());
     Ok(Some(View {
         sql: text.sql.clone(),
         schema: (catalog.is_some() && !namespace.is_empty()).then(|| namespace.to_lowercase()),
         catalog,
-        columns: columns.into_iter().map(|column| ColumnInfo { nullable: true, ..column }).collect(),
+        columns: columns
+            .map(|(column, field)| ColumnInfo { name: field.name.clone(), nullable: true, ..column })
+            .collect(),
         comment: view.properties().get(COMMENT).cloned(),
         owner: view.properties().get(OWNER).cloned(),
     }))

@@ -54,9 +54,11 @@ fn property_rows(directory: &Directory, owner: PropertyOwner<'_>) -> Vec<Row> {
     let mut rows = Vec::new();
     for catalog in directory.catalogs.values() {
         let Backing::Connector(connector) = &catalog.backing else { continue };
+        let defaults = if owner == PropertyOwner::Table { connector.table_property_defaults() } else { Vec::new() };
         for property in connector.properties(owner).into_iter().flatten().sorted_by_key(|property| property.name) {
             let ty = property.ty.to_string();
-            rows.push([&catalog.name, property.name, "", &ty, property.description].map(Value::text).into());
+            let default = defaults.iter().find(|(name, _)| *name == property.name).map_or("", |(_, text)| text);
+            rows.push([&catalog.name, property.name, default, &ty, property.description].map(Value::text).into());
         }
     }
     rows

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::assert_round_trip;
 use crate::ast::Statement;
 use crate::lexer::tokenize;
-use crate::parse_statement;
+use crate::{lay_out, parse_statement};
 
 /// Trino raises these as SYNTAX_ERROR too, but while it analyzes.
 const RAISED_AFTER_PARSING: [&str; 4] =
@@ -42,7 +42,7 @@ fn recorded_cases_parse_unless_trino_refused_them() {
         let sql = case["sql"].as_str().unwrap();
         let message = case["message"].as_str().unwrap_or_default();
         // To the grammar, a JSON path is only a string.
-        let tests_a_path = sql.starts_with("SELECT json_value('1', '");
+        let tests_a_path = sql.starts_with("SELECT json_value('");
         let raised_later = tests_a_path || RAISED_AFTER_PARSING.iter().any(|m| message.contains(m));
         let refused = case["error"] == "SYNTAX_ERROR" && !raised_later;
         let parsed = parse_statement(sql).and_then(|statement| match statement {
@@ -63,6 +63,19 @@ fn every_rule_parses_and_prints() {
     for sql in grammar_samples() {
         assert_round_trip(&parse_statement(sql).unwrap_or_else(|error| panic!("{sql}\n{error}")), sql);
     }
+}
+
+#[test]
+fn a_laid_out_query_parses_and_keeps_its_layout() {
+    let layout = |sql: &str| match parse_statement(sql) {
+        Ok(Statement::Query(root)) => Some(lay_out(&root.query)),
+        _ => None,
+    };
+    let cases = recorded_cases();
+    let texts =
+        cases.iter().map(|case| case["sql"].as_str().unwrap()).chain(grammar_samples().map(|sql| -> &str { sql }));
+    let changed: Vec<_> = texts.filter_map(layout).filter(|laid| layout(laid).as_ref() != Some(laid)).collect();
+    assert!(changed.is_empty(), "{}", changed.join("\n"));
 }
 
 #[test]

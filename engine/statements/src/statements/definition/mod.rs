@@ -9,7 +9,7 @@ mod view;
 
 use lakegate_connector::{Change, RelationName};
 use lakegate_plan::TableName;
-use lakegate_syntax::ast::{ColumnChange, Commented, Definition, DefinitionKind, RelationClass};
+use lakegate_syntax::ast::{ColumnChange, Commented, Definition, DefinitionKind, Owned, QualifiedName, RelationClass};
 use lakegate_types::{ErrorCode, Result, bail};
 
 pub(super) use self::properties::argument_names;
@@ -41,14 +41,19 @@ impl Run<'_> {
             DefinitionKind::Comment { on: Commented::Column, name, comment } => self.comment_on_column(name, comment),
             DefinitionKind::CreateView(view) => self.create_view(view),
             DefinitionKind::RefreshView(name) => self.refresh_view(name),
-            DefinitionKind::SetAuthorization { kind, .. } => {
-                bail!(
-                    NotSupported,
-                    "This connector does not support setting an owner on a {}",
-                    kind.as_str().to_lowercase()
-                )
-            }
+            DefinitionKind::SetAuthorization { kind, name, .. } => self.refuse_new_owner(*kind, name),
         }
+    }
+
+    fn refuse_new_owner(&self, kind: Owned, name: &QualifiedName) -> Result<()> {
+        if kind == Owned::Schema {
+            self.existing_schema(name)?;
+        } else {
+            let class = if kind == Owned::Table { RelationClass::Table } else { RelationClass::View };
+            let name = self.object_name(name)?;
+            self.class_of(&name)?.filter(|found| *found == class).ok_or_else(|| relation::missing(class, &name))?;
+        }
+        bail!(NotSupported, "This connector does not support setting an owner on a {}", kind.as_str().to_lowercase())
     }
 
     /// Hands `change` to the connector that serves `schema`.

@@ -69,6 +69,7 @@ impl Run<'_> {
         if target.catalog != name.catalog {
             bail!(NotSupported, "{} rename across catalogs is not supported", title(kind));
         }
+        self.tables.wait(self.directory().require_schema(&target.catalog, &target.schema))?;
         let to = (&target).into();
         self.change_relation(&name, |name| match kind {
             Table => Change::RenameTable { table: name, to },

@@ -19,8 +19,8 @@ impl Run<'_> {
             bail!(SchemaAlreadyExists, "Schema '{catalog}.{schema}' already exists");
         }
         match owner {
-            Some(Principal { kind: Some(PrincipalKind::Role), name }) => {
-                bail!(RoleNotFound, "Role '{}' does not exist", name.normalized())
+            Some(Principal { kind: Some(PrincipalKind::Role), .. }) => {
+                bail!(NotSupported, "This connector does not support roles")
             }
             Some(Principal { name, .. }) if name.normalized() != self.session.user.to_lowercase() => {
                 bail!(NotSupported, "Catalog '{catalog}' does not store a schema's owner")
