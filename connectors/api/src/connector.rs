@@ -195,6 +195,12 @@ pub trait Table: Any + Send + Sync {
         None
     }
 
+    /// The same table with a further column for each of `paths`, if it can read the fields of rows alone. A path is a
+    /// column's position, and then those of fields within it.
+    fn with_fields(&self, _paths: &[Vec<usize>]) -> Option<Arc<dyn Table>> {
+        None
+    }
+
     /// Lines for `EXPLAIN` that say what the source will be asked, such as the remote query. No secrets.
     fn describe(&self, _request: &ScanRequest) -> Vec<String> {
         Vec::new()
@@ -239,6 +245,8 @@ pub enum Splits {
     /// Files for the shared scan, which checks each filter that is not exact.
     Files(FileScan),
     Remote(Vec<RemoteSplit>),
+    /// The request's columns of rows that the connector makes from metadata, on the node that plans the query.
+    Local(BatchStream),
 }
 
 /// A request that [`Connector::read`] answers. It is plain data, so that any node can run it.

@@ -1,20 +1,43 @@
 //! What a lake format hands to the shared scan.
 
 use std::error::Error;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lakegate_types::{ErrorCode, Value};
+use lakegate_types::{ErrorCode, Type, Value};
 use object_store::ObjectStore;
 use object_store::path::Path;
+use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-/// Parquet files, and how their columns make up a table's.
+/// Files, and how their columns make up a table's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileScan {
-    /// One for each of the table's columns.
-    pub fields: Vec<FileField>,
+    /// The table's columns, and then any that only those or the deletes need.
+    pub columns: Vec<FileColumn>,
     pub splits: Vec<FileSplit>,
+    pub deletes: Vec<DeleteSet>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FileColumn {
+    pub name: String,
+    pub ty: Type,
+    pub source: ColumnSource,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum ColumnSource {
+    /// What is `depth` rows down in `field`. Each of those rows lists only the one field that leads to it.
+    Field { field: FileField, depth: usize },
+    /// A `bigint`: how many rows, deleted or not, come before this one in its file.
+    Position,
+    /// A `timestamp(3) with time zone`.
+    ModifiedTime,
+    /// The column `stored`, and where that is NULL, the sum of the columns `inherited`. All are of `bigint`, and none
+    /// is of this kind.
+    Inheriting { stored: usize, inherited: Vec<usize> },
 }
 
 /// How to find a column, or a part of one, in a file.
@@ -32,6 +55,7 @@ pub struct FileField {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileSplit {
     pub location: String,
+    pub format: FileFormat,
     pub size: u64,
     /// Differs between any two files that were ever at this location, so that caches can tell them apart.
     pub version: i64,
@@ -39,6 +63,50 @@ pub struct FileSplit {
     pub rows: Option<u64>,
     /// The fields, by id, that have one value throughout the file. They are not read from it.
     pub constants: Vec<(i32, Value)>,
+    /// A file of deletes applies only to files whose number is lower than its own.
+    pub sequence: i64,
+    /// The places in [`FileScan::deletes`] of those that may remove its rows.
+    pub deletes: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileFormat {
+    Parquet,
+    Orc,
+    Avro,
+    /// It holds no rows, only the bytes of a [`DeleteKind::Bitmap`].
+    Bitmaps,
+}
+
+/// Files of deletes that the scan reads together, once, and holds until the last file that needs them has been read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DeleteSet {
+    pub kind: DeleteKind,
+    pub files: Vec<FileSplit>,
+}
+
+/// Columns are places in [`FileScan::columns`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum DeleteKind {
+    /// Each row names a file's location, and a position in it.
+    Positions { path: usize, position: usize },
+    /// The positions are in these bytes, as [`parse_bitmap`] reads them.
+    Bitmap { bytes: Range<u64> },
+    /// Each row removes those that are not distinct from it in these columns.
+    Keys { columns: Vec<usize> },
+}
+
+/// What a deletion vector starts with, after its length.
+pub const BITMAP_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
+
+/// A deletion vector as Iceberg and Delta both store it: a length, a magic number, a Roaring bitmap and a checksum.
+pub fn parse_bitmap(bytes: &[u8]) -> Result<RoaringTreemap, &'static str> {
+    let framed = || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (body, checksum) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        body.strip_prefix(&BITMAP_MAGIC).filter(|_| checksum == crc32fast::hash(body).to_be_bytes())
+    };
+    framed().and_then(|bitmap| RoaringTreemap::deserialize_from(bitmap).ok()).ok_or("its deletion vector is damaged")
 }
 
 #[derive(Debug, Clone)]

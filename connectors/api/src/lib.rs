@@ -19,7 +19,8 @@ pub use connector::{
 };
 pub use derive::{Derivation, Operation, take_pushdown};
 pub use files::{
-    FileErrorCodes, FileField, FileLocation, FileScan, FileSplit, RemoteFile, store_failure, with_root_cause,
+    BITMAP_MAGIC, ColumnSource, DeleteKind, DeleteSet, FileColumn, FileErrorCodes, FileField, FileFormat, FileLocation,
+    FileScan, FileSplit, RemoteFile, parse_bitmap, store_failure, with_root_cause,
 };
 pub use lakegate_plan::{
     AggregateCall, ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, JoinKind, Op, Pushdown, Range,

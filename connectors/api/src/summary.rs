@@ -16,6 +16,8 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub const UNKNOWN: Self = Self { bounds: None, may_have_nulls: true, may_have_values: true };
+
     /// A bound that is NULL or NaN is unknown.
     pub fn new(min: &Value, max: &Value, ty: &Type, may_have_nulls: bool) -> Self {
         let known = |bound: &Value| !bound.is_null() && !bound.as_f64().is_some_and(f64::is_nan);
@@ -30,6 +32,28 @@ impl Summary {
 
     pub fn constant(value: &Value, ty: &Type) -> Self {
         Self::counted(value, value, ty, Some(value.is_null().into()), 1)
+    }
+
+    /// The run that `runs` make together.
+    pub fn union(runs: &[Self]) -> Self {
+        let with_values = runs.iter().filter(|run| run.may_have_values);
+        let bounds: Option<Vec<_>> = with_values.map(|run| run.bounds.as_ref()).collect();
+        let widest = |bounds: Vec<&(Value, Value)>| {
+            let (min, max) = (bounds.iter().map(|(min, _)| min).min()?, bounds.iter().map(|(_, max)| max).max()?);
+            Some((min.clone(), max.clone()))
+        };
+        Self {
+            bounds: bounds.and_then(widest),
+            may_have_nulls: runs.iter().any(|run| run.may_have_nulls),
+            may_have_values: runs.iter().any(|run| run.may_have_values),
+        }
+    }
+
+    /// About how much memory it takes.
+    pub fn weight(&self) -> usize {
+        let held =
+            |bound: &Value| bound.as_str().map(str::as_bytes).or(bound.as_bytes()).map_or(0, |bytes| bytes.len() + 16);
+        size_of::<Self>() + self.bounds.as_ref().map_or(0, |(min, max)| held(min) + held(max))
     }
 
     /// False only if no value of the run is in `domain`.

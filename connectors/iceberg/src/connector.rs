@@ -66,13 +66,7 @@ impl Connector for Iceberg {
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>> {
         let name = RelationName { schema: schema.to_owned(), name: table.to_owned() };
         let Some(handle) = self.warehouse.table(&name).await? else { return Ok(None) };
-        let metadata = handle.metadata();
-        let referred = match version {
-            Some(TableVersion::Name(name)) => metadata.refs.get(name).map(|to| TableVersion::Number(to.snapshot_id)),
-            _ => None,
-        };
-        let (version, manifests) = (referred.as_ref().or(version), self.warehouse.manifests.clone());
-        Ok(Some(Arc::new(IcebergTable::new(name.to_string(), metadata.table.clone(), version, manifests)?)))
+        Ok(Some(Arc::new(IcebergTable::new(handle, version)?)))
     }
 
     async fn view(&self, name: &RelationName) -> Result<Option<View>> {
@@ -98,7 +92,7 @@ impl Connector for Iceberg {
 
     async fn create_table(&self, name: &RelationName, table: TableDefinition, replace: bool) -> Result<Arc<dyn Write>> {
         let handle = definition::stage(&self.warehouse, name, &table, replace).await?;
-        lakegate_types::bail!(NotSupported, "{}", handle.id()) // WIRE: crate::write::create(handle)
+        crate::write::create(&handle)
     }
 
     fn locate(&self, location: &str) -> Result<FileLocation> {

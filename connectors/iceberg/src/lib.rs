@@ -1,20 +1,32 @@
 //! The Iceberg connector. It plans files, and the shared scan reads them.
 
+mod aggregate;
 mod catalog;
 mod commit;
 mod connector;
 mod definition;
+mod deletes;
+mod display;
 mod entries;
+mod index;
+mod known_rows;
+mod maintenance;
 mod manifests;
 mod metadata;
+mod metrics;
+mod origin;
+mod partition;
+mod planning;
 mod pruning;
 mod schema;
 mod settings;
+mod splits;
 mod staging;
 mod statistics;
 mod table;
 mod transform;
 mod values;
 mod warehouse;
+mod write;
 
 pub use connector::{create, create_lake};

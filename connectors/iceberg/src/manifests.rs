@@ -3,21 +3,24 @@
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 use iceberg::spec::{ManifestFile, ManifestList, Snapshot, TableMetadata};
 use lakegate_storage::Storage;
 use lakegate_types::{Error, Result, bail, error};
 use moka::future::Cache;
 
-use crate::entries::{self, Entry};
+use crate::entries::{self, Entries};
+use crate::index::Index;
+use crate::pruning::{SubjectKey, Test};
 
 const LIST_CACHE_BYTES: u64 = 16 << 20;
-const MANIFEST_CACHE_BYTES: u64 = 128 << 20;
-const CONCURRENT_READS: usize = 16;
+const MANIFEST_CACHE_BYTES: u64 = 192 << 20;
+const INDEX_CACHE_BYTES: u64 = 64 << 20;
+pub(crate) const CONCURRENT_READS: usize = 16;
 /// An estimate of the memory that a key, or one manifest in a list, takes.
 const ITEM_BYTES: usize = 512;
 
-pub(crate) type Manifest = Arc<[Entry]>;
+pub(crate) type Manifest = Arc<Entries>;
 
 /// The path, and the snapshot that wrote it: snapshot ids are random, so a recreated table shares no key.
 type Key = (String, i64);
@@ -26,17 +29,21 @@ pub(crate) struct Manifests {
     storage: Arc<Storage>,
     lists: Cache<Key, Arc<ManifestList>>,
     manifests: Cache<Key, Manifest>,
+    /// These are far smaller than manifests, so they prune tables whose manifests do not fit the cache.
+    indexes: Cache<(Key, Option<SubjectKey>), Arc<Index>>,
 }
 
 impl Manifests {
     pub(crate) fn new(storage: Arc<Storage>) -> Self {
         let weight = |bytes: usize| u32::try_from(bytes + ITEM_BYTES).unwrap_or(u32::MAX);
         let list_weight = move |_: &Key, list: &Arc<ManifestList>| weight(list.entries().len() * ITEM_BYTES);
-        let manifest_weight = move |_: &Key, entries: &Manifest| weight(entries.iter().map(Entry::weight).sum());
+        let manifest_weight = move |_: &Key, entries: &Manifest| weight(entries.weight());
+        let index_weight = move |_: &_, index: &Arc<Index>| weight(index.weight());
         Self {
             storage,
             lists: Cache::builder().max_capacity(LIST_CACHE_BYTES).weigher(list_weight).build(),
             manifests: Cache::builder().max_capacity(MANIFEST_CACHE_BYTES).weigher(manifest_weight).build(),
+            indexes: Cache::builder().max_capacity(INDEX_CACHE_BYTES).weigher(index_weight).build(),
         }
     }
 
@@ -55,11 +62,12 @@ impl Manifests {
         &'a self,
         files: Vec<&'a ManifestFile>,
     ) -> BoxStream<'a, Result<(&'a ManifestFile, Manifest)>> {
-        let reads: Vec<_> = files.into_iter().map(|file| self.read_one(file)).collect();
+        let reads: Vec<_> =
+            files.into_iter().map(|file| self.entries(file).map_ok(move |entries| (file, entries))).collect();
         stream::iter(reads).buffered(CONCURRENT_READS).boxed()
     }
 
-    async fn read_one<'a>(&self, file: &'a ManifestFile) -> Result<(&'a ManifestFile, Manifest)> {
+    pub(crate) async fn entries(&self, file: &ManifestFile) -> Result<Manifest> {
         let path = &file.manifest_path;
         refuse_encrypted(file.key_metadata.as_ref().is_some_and(|key| !key.is_empty()), path)?;
         let read = Box::pin(async {
@@ -68,9 +76,21 @@ impl Manifests {
             let parsed = tokio::spawn(async move { entries::parse(&bytes) }).await;
             parsed.map_err(|cause| invalid(path, &cause))?.map(Arc::from).map_err(|cause| invalid(path, &cause))
         });
-        let manifest = self.manifests.try_get_with((path.clone(), file.added_snapshot_id), read).await;
-        Ok((file, manifest.map_err(Arc::unwrap_or_clone)?))
+        self.manifests.try_get_with(key(file), read).await.map_err(Arc::unwrap_or_clone)
     }
+
+    /// What `test` sees of each live file of the manifest.
+    pub(crate) async fn index(&self, file: &ManifestFile, test: &Test<'_>) -> Result<Arc<Index>> {
+        let build = Box::pin(async {
+            let entries = self.entries(file).await?;
+            Ok(Arc::new(Index::new(entries.iter().map(|entry| test.summary(entry)).collect())))
+        });
+        self.indexes.try_get_with((key(file), test.key()), build).await.map_err(Arc::unwrap_or_clone)
+    }
+}
+
+fn key(file: &ManifestFile) -> Key {
+    (file.manifest_path.clone(), file.added_snapshot_id)
 }
 
 pub(crate) fn has_live_files(file: &ManifestFile) -> bool {

@@ -81,12 +81,8 @@ impl Metadata {
         folder(self.location(), self.properties())
     }
 
-    /// Where the table's files are: its location, and any folder that its properties name.
     pub(crate) fn folders(&self) -> Vec<&str> {
-        let names =
-            ["write.metadata.path", "write.data.path", "write.object-storage.path", "write.folder-storage.path"];
-        let named = names.into_iter().filter_map(|name| self.properties().get(name)).map(String::as_str);
-        named.chain([self.location()]).collect()
+        folders(self.location(), self.properties())
     }
 
     pub(crate) fn removes_old_files(&self) -> bool {
@@ -123,6 +119,13 @@ impl Metadata {
 pub(crate) fn folder(location: &str, properties: &HashMap<String, String>) -> String {
     let own = properties.get("write.metadata.path").map(|folder| folder.trim_end_matches('/').to_owned());
     own.unwrap_or_else(|| format!("{location}/metadata"))
+}
+
+/// Where a table's files are: its location, and any folder that its properties name.
+pub(crate) fn folders<'a>(location: &'a str, properties: &'a HashMap<String, String>) -> Vec<&'a str> {
+    let names = ["write.metadata.path", "write.data.path", "write.object-storage.path", "write.folder-storage.path"];
+    let named = names.into_iter().filter_map(|name| properties.get(name)).map(String::as_str);
+    named.chain([location]).collect()
 }
 
 /// The JSON in a metadata file, which may be compressed.
@@ -183,17 +186,13 @@ fn unknown_type(ty: &Json) -> Option<&str> {
     fields.chain(["element", "key", "value"].into_iter().filter_map(|part| ty.get(part))).find_map(unknown_type)
 }
 
-pub(crate) fn snapshot_at<'a>(
-    metadata: &'a TableMetadata,
-    version: &TableVersion,
-    table: &str,
-) -> Result<&'a SnapshotRef> {
+pub(crate) fn snapshot_at<'a>(metadata: &'a Metadata, version: &TableVersion, table: &str) -> Result<&'a SnapshotRef> {
     let by_id = |id: i64| {
         metadata.snapshot_by_id(id).ok_or_else(|| error!(InvalidArguments, "Iceberg snapshot ID does not exists: {id}"))
     };
     match version {
         TableVersion::Number(id) => by_id(*id),
-        TableVersion::Name(name) => (metadata.snapshot_for_ref(name))
+        TableVersion::Name(name) => (metadata.refs.get(name).and_then(|to| metadata.snapshot_by_id(to.snapshot_id)))
             .ok_or_else(|| error!(InvalidArguments, "Cannot find snapshot with reference name: {name}")),
         // The log, unlike the snapshots' own times, follows rollbacks and leaves out other branches.
         TableVersion::Instant(micros) => {

@@ -45,7 +45,7 @@ pub(crate) fn trino_type(ty: &spec::Type) -> Result<Type, &spec::Type> {
     })
 }
 
-fn primitive_type(ty: &PrimitiveType) -> Option<Type> {
+pub(crate) fn primitive_type(ty: &PrimitiveType) -> Option<Type> {
     Some(match *ty {
         PrimitiveType::Boolean => Type::Boolean,
         PrimitiveType::Int => Type::Integer,
@@ -68,29 +68,25 @@ fn primitive_type(ty: &PrimitiveType) -> Option<Type> {
     })
 }
 
-/// One for each of `columns`, which are those of `schema`.
-pub(crate) fn file_fields(metadata: &TableMetadata, schema: &Schema, columns: &[ColumnInfo]) -> Result<Vec<FileField>> {
+/// What each field may be called in a file that has no field ids.
+pub(crate) type Names = HashMap<i32, Vec<String>>;
+
+pub(crate) fn mapped_names(metadata: &TableMetadata) -> Result<Names> {
     let mut names = HashMap::new();
     if let Some(json) = metadata.properties().get(NAME_MAPPING) {
         let mapping: NameMapping = serde_json::from_str(json)
             .map_err(|cause| error!(IcebergInvalidMetadata, "The table's {NAME_MAPPING} is invalid: {cause}"))?;
         mapping.fields().iter().for_each(|field| add_names(field, &mut names));
     }
-    schema
-        .as_struct()
-        .fields()
-        .iter()
-        .zip(columns)
-        .map(|(field, column)| file_field(field, &column.ty, &names))
-        .collect()
+    Ok(names)
 }
 
-fn add_names(field: &MappedField, names: &mut HashMap<i32, Vec<String>>) {
+fn add_names(field: &MappedField, names: &mut Names) {
     names.extend(field.field_id().map(|id| (id, field.names().to_vec())));
     field.fields().iter().for_each(|field| add_names(field, names));
 }
 
-fn file_field(field: &NestedField, ty: &Type, names: &HashMap<i32, Vec<String>>) -> Result<FileField> {
+pub(crate) fn file_field(field: &NestedField, ty: &Type, names: &Names) -> Result<FileField> {
     let parts = match &*field.field_type {
         spec::Type::Struct(row) => row.fields().iter().collect(),
         spec::Type::List(list) => vec![&list.element_field],
@@ -100,11 +96,17 @@ fn file_field(field: &NestedField, ty: &Type, names: &HashMap<i32, Vec<String>>)
     let children = parts.into_iter().zip(ty.children()).map(|(field, ty)| file_field(field, ty, names));
     let children: Vec<_> = children.collect::<Result<_>>()?;
     let default = match (&field.initial_default, ty) {
+        (_, Type::Row(_)) => return Ok(row_field(field, children, names)),
         (None, _) => Value::Null,
-        // A row's default says only that it is not NULL. Its fields have their own.
-        (Some(_), Type::Row(_)) => Value::List(children.iter().map(|child| child.default.clone()).collect()),
         (Some(literal), _) => literal_value(Some(literal), ty)
             .ok_or_else(|| error!(IcebergInvalidMetadata, "The default of '{}' is no value of {ty}", field.name))?,
     };
     Ok(FileField { id: field.id, names: names.get(&field.id).cloned().unwrap_or_default(), default, children })
+}
+
+/// A row with these of its fields. Its default says only that it is not NULL, and its fields have their own.
+pub(crate) fn row_field(field: &NestedField, children: Vec<FileField>, names: &Names) -> FileField {
+    let defaults = || Value::List(children.iter().map(|child| child.default.clone()).collect());
+    let default = if field.initial_default.is_some() { defaults() } else { Value::Null };
+    FileField { id: field.id, names: names.get(&field.id).cloned().unwrap_or_default(), default, children }
 }

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use futures::TryStreamExt;
-use iceberg::spec::{ManifestContentType, NestedField, Schema, Snapshot, TableMetadata};
-use lakegate_connector::{ColumnInfo, ColumnStatistics, Statistics};
+use iceberg::spec::{ManifestContentType, Snapshot, TableMetadata};
+use lakegate_connector::{ColumnStatistics, Statistics};
 use lakegate_types::{Result, Type, Value};
 
 use crate::entries::Entry;
-use crate::manifests::{Manifests, has_live_files};
+use crate::manifests::has_live_files;
+use crate::origin::FieldPath;
+use crate::table::IcebergTable;
 use crate::values::bounds;
 
 /// Columns are judged by this many manifests and files at most, so that planning a join does not read what pruning
@@ -16,13 +18,9 @@ use crate::values::bounds;
 const MAX_MANIFESTS: usize = 64;
 const MAX_FILES: usize = 20_000;
 
-pub(crate) async fn estimate(
-    manifests: &Manifests,
-    metadata: &TableMetadata,
-    snapshot: &Snapshot,
-    schema: &Schema,
-    columns: &[ColumnInfo],
-) -> Result<Statistics> {
+pub(crate) async fn estimate(table: &IcebergTable) -> Result<Statistics> {
+    let IcebergTable { manifests, metadata, origins, columns, .. } = table;
+    let Some(snapshot) = &table.snapshot else { return Ok(Statistics { rows: Some(0.0), columns: Vec::new() }) };
     let list = manifests.list(metadata, snapshot).await?;
     let files = list.entries().iter().filter(|file| file.content == ManifestContentType::Data && has_live_files(file));
     let files: Vec<_> = files.collect();
@@ -39,22 +37,21 @@ pub(crate) async fn estimate(
     let stride = files.len().div_ceil(MAX_MANIFESTS).max(listed_files.div_ceil(MAX_FILES)).max(1);
     let ends = |(place, _): &(usize, _)| place % stride == 0 || place + 1 == files.len();
     let mut sample = manifests.read(files.iter().copied().enumerate().filter(ends).map(|(_, file)| file).collect());
-    let fields = schema.as_struct().fields();
-    let mut tallies: Vec<_> = fields.iter().map(|_| Tally::default()).collect();
+    let mut tallies: Vec<_> = origins.iter().map(|_| Tally::default()).collect();
     let mut sampled_rows = 0.0;
     while let Some((_, manifest)) = sample.try_next().await? {
         for file in manifest.iter() {
             sampled_rows += file.rows as f64;
-            for ((tally, field), column) in tallies.iter_mut().zip(fields).zip(columns) {
-                tally.add(file, field, &column.ty);
+            for ((tally, origin), column) in tallies.iter_mut().zip(origins).zip(columns) {
+                origin.field().into_iter().for_each(|path| tally.add(file, path, &column.ty));
             }
         }
     }
 
     let rows = listed_rows.unwrap_or(sampled_rows * stride as f64);
     let distinct = distinct_counts(metadata, snapshot);
-    let columns = tallies.into_iter().zip(fields).map(|(tally, field)| ColumnStatistics {
-        distinct: distinct.get(&field.id).map(|count| count.min(rows)),
+    let columns = tallies.into_iter().zip(origins).map(|(tally, origin)| ColumnStatistics {
+        distinct: origin.field().and_then(|path| distinct.get(&path.field.id)).map(|count| count.min(rows)),
         null_fraction: (tally.counted_rows > 0.0).then(|| tally.nulls / tally.counted_rows),
         bounds: tally.bounds,
     });
@@ -70,13 +67,13 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, file: &Entry, field: &NestedField, ty: &Type) {
-        let Some(metrics) = file.metrics(field.id) else { return };
+    fn add(&mut self, file: &Entry, path: &FieldPath, ty: &Type) {
+        let metrics = path.metrics(file);
         if let Some(nulls) = metrics.nulls {
             self.counted_rows += file.rows as f64;
             self.nulls += nulls as f64;
         }
-        let [min, max] = bounds(metrics, field, ty);
+        let [min, max] = bounds(&metrics, &path.field, ty);
         if !min.is_null() && !max.is_null() {
             self.bounds = Some(match self.bounds.take() {
                 Some((least, greatest)) => (least.min(min), greatest.max(max)),
@@ -88,9 +85,7 @@ impl Tally {
 
 /// By field id, from the nearest snapshot in the line of `snapshot` that was analysed.
 fn distinct_counts(metadata: &TableMetadata, snapshot: &Snapshot) -> HashMap<i32, f64> {
-    let line =
-        std::iter::successors(Some(snapshot.snapshot_id()), |id| metadata.snapshot_by_id(*id)?.parent_snapshot_id());
-    let analysed = line.take(metadata.snapshots().len() + 1).find_map(|id| metadata.statistics_for_snapshot(id));
+    let analysed = crate::write::nearest_statistics(metadata, Some(snapshot.snapshot_id()));
     let blobs = analysed.into_iter().flat_map(|file| &file.blob_metadata);
     blobs
         .filter_map(|blob| match blob.fields.as_slice() {

@@ -1,41 +1,45 @@
-//! A table at one snapshot, and the planning of its files.
+//! A table at one snapshot.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
-use iceberg::spec::{
-    ManifestContentType, ManifestFile, PartitionSpec, SchemaRef, SnapshotRef, TableMetadata, Transform,
-};
+use iceberg::spec::{SchemaRef, SnapshotRef};
 use lakegate_connector::{
-    ColumnInfo, Domain, Expr, FileScan, FileSplit, ScanRequest, Splits, Statistics, Support, Table, TableVersion,
+    ColumnInfo, Derivation, Domain, Expr, Maintenance, Operation, PropertyValues, RowLocator, ScanRequest, Splits,
+    Statistics, Support, Table, TableVersion, Write, WriteKind,
 };
-use lakegate_types::{Result, Value, bail, error};
+use lakegate_types::{Result, error};
 
-use crate::entries::{Entry, Kind};
-use crate::manifests::{Manifests, has_live_files, refuse_encrypted};
-use crate::pruning::{ColumnTest, PartitionTest};
-use crate::values::single_value;
-use crate::{metadata, schema, statistics};
+use crate::commit::TableHandle;
+use crate::manifests::Manifests;
+use crate::metadata::{self, Metadata};
+use crate::origin::Origin;
+use crate::pruning::Subject;
+use crate::write::{self, Reads};
+use crate::{aggregate, maintenance, schema, splits, statistics};
 
+#[derive(Clone)]
 pub(crate) struct IcebergTable {
-    name: String,
-    metadata: TableMetadata,
+    pub(crate) handle: TableHandle,
+    pub(crate) metadata: Arc<Metadata>,
     /// `None` until the first write.
-    snapshot: Option<SnapshotRef>,
-    schema: SchemaRef,
-    columns: Vec<ColumnInfo>,
-    manifests: Arc<Manifests>,
+    pub(crate) snapshot: Option<SnapshotRef>,
+    pub(crate) schema: SchemaRef,
+    /// Those of the schema, the hidden ones, and then any fields of rows that a query reads alone.
+    pub(crate) columns: Vec<ColumnInfo>,
+    /// One for each column.
+    pub(crate) origins: Vec<Origin>,
+    pub(crate) manifests: Arc<Manifests>,
+    /// The paths of the data files to read, if not all.
+    only: Option<Arc<HashSet<String>>>,
+    /// The statement's scans, which its write checks for conflicts.
+    pub(crate) reads: Reads,
 }
 
 impl IcebergTable {
-    pub(crate) fn new(
-        name: String,
-        metadata: TableMetadata,
-        version: Option<&TableVersion>,
-        manifests: Arc<Manifests>,
-    ) -> Result<Self> {
+    pub(crate) fn new(handle: TableHandle, version: Option<&TableVersion>) -> Result<Self> {
+        let (name, metadata) = (handle.id().to_string(), handle.metadata().clone());
         let (snapshot, schema) = match version {
             None => (metadata.current_snapshot().cloned(), metadata.current_schema().clone()),
             Some(version) => {
@@ -45,96 +49,35 @@ impl IcebergTable {
                 (Some(snapshot.clone()), schema)
             }
         };
-        Ok(Self { columns: schema::columns(&schema, &name)?, name, metadata, snapshot, schema, manifests })
-    }
-
-    async fn plan(&self, snapshot: &SnapshotRef, request: &ScanRequest) -> Result<Vec<FileSplit>> {
-        let list = self.manifests.list(&self.metadata, snapshot).await?;
-        let live = list.entries().iter().filter(|file| has_live_files(file));
-        let (mut data, deletes): (Vec<_>, _) = live.partition(|file| file.content == ManifestContentType::Data);
-        self.refuse_deletes(deletes).await?;
-
-        let tests = ColumnTest::all(&request.filters, &self.schema, &self.columns);
-        let specs = self.metadata.partition_specs_iter();
-        let by_spec: HashMap<_, _> = specs.map(|spec| (spec.spec_id(), PartitionTest::all(&tests, spec))).collect();
-        let partition_tests = |file: &ManifestFile| by_spec.get(&file.partition_spec_id).map_or(&[][..], Vec::as_slice);
-        data.retain(|file| partition_tests(file).iter().all(|test| test.admits_manifest(file)));
-
-        let mut wanted_rows = request.limit.filter(|_| request.filters.is_empty());
-        let mut splits = Vec::new();
-        let mut manifests = self.manifests.read(data);
-        while let Some((listed, manifest)) = manifests.try_next().await? {
-            let spec = self.metadata.partition_spec_by_id(listed.partition_spec_id);
-            let Some(spec) =
-                spec.filter(|spec| manifest.iter().all(|file| file.partition.len() == spec.fields().len()))
-            else {
-                bail!(
-                    IcebergInvalidMetadata,
-                    "Manifest {} fits none of the table's partition specs",
-                    listed.manifest_path
-                );
-            };
-            for file in manifest.iter() {
-                if partition_tests(listed).iter().all(|test| test.admits_file(file))
-                    && tests.iter().all(|test| test.admits(file))
-                {
-                    splits.push(self.split(file, listed, spec)?);
-                    wanted_rows = wanted_rows.map(|rows| rows.saturating_sub(file.rows));
-                    if wanted_rows == Some(0) {
-                        return Ok(splits);
-                    }
-                }
-            }
-        }
-        Ok(splits)
-    }
-
-    async fn refuse_deletes(&self, files: Vec<&ManifestFile>) -> Result<()> {
-        let mut manifests = self.manifests.read(files);
-        while let Some((_, manifest)) = manifests.try_next().await? {
-            manifest.iter().try_for_each(|file| self.refuse_unreadable(file))?;
-        }
-        Ok(())
-    }
-
-    fn refuse_unreadable(&self, file: &Entry) -> Result<()> {
-        let kind = match &file.kind {
-            Kind::Parquet => return refuse_encrypted(file.encrypted, &file.path),
-            Kind::OtherData(format) => &format!("{format} data files"),
-            Kind::PositionDeletes => "position delete files",
-            Kind::EqualityDeletes => "equality delete files",
-            Kind::DeletionVector => "deletion vectors",
-        };
-        bail!(NotSupported, "Iceberg table {} has {kind}, which Lakegate cannot read: {}", self.name, file.path)
-    }
-
-    fn split(&self, file: &Entry, manifest: &ManifestFile, spec: &PartitionSpec) -> Result<FileSplit> {
-        self.refuse_unreadable(file)?;
-        let constants = self.constants(file, spec).ok_or_else(|| {
-            error!(IcebergInvalidMetadata, "The partition of {} does not fit the table's partition spec", file.path)
-        })?;
-        Ok(FileSplit {
-            location: file.path.to_string(),
-            size: file.size,
-            version: file.snapshot.unwrap_or(manifest.added_snapshot_id),
-            rows: Some(file.rows),
-            constants,
+        let mut columns = schema::columns(&schema, &name)?;
+        let origins = Origin::all(&schema, metadata.format_version(), &mut columns);
+        let manifests = handle.warehouse().manifests.clone();
+        Ok(Self {
+            handle,
+            metadata,
+            snapshot,
+            schema,
+            columns,
+            origins,
+            manifests,
+            only: None,
+            reads: Reads::default(),
         })
     }
 
-    /// The values of identity partitions, which files that came from Hive do not store.
-    fn constants(&self, file: &Entry, spec: &PartitionSpec) -> Option<Vec<(i32, Value)>> {
-        let mut constants = Vec::new();
-        for (partition, bytes) in spec.fields().iter().zip(&file.partition) {
-            if let (Transform::Identity, Some(source)) =
-                (partition.transform, self.schema.field_by_id(partition.source_id))
-            {
-                let ty = schema::trino_type(&source.field_type).ok()?;
-                let value = bytes.as_ref().map_or(Some(Value::Null), |bytes| single_value(bytes, source, &ty))?;
-                constants.push((source.id, value));
-            }
-        }
-        Some(constants)
+    /// Those of the schema.
+    pub(crate) fn data_columns(&self) -> &[ColumnInfo] {
+        &self.columns[..self.schema.as_struct().fields().len()]
+    }
+
+    /// The same columns, over a snapshot of this or a later version of the table.
+    pub(crate) fn at(&self, metadata: &Arc<Metadata>, snapshot: Option<&SnapshotRef>) -> Self {
+        Self { metadata: metadata.clone(), snapshot: snapshot.cloned(), reads: Reads::default(), ..self.clone() }
+    }
+
+    /// The rows of these data files.
+    pub(crate) fn only(&self, paths: HashSet<String>) -> Self {
+        Self { only: Some(Arc::new(paths)), ..self.clone() }
     }
 }
 
@@ -149,8 +92,7 @@ impl Table for IcebergTable {
     }
 
     async fn statistics(&self) -> Result<Statistics> {
-        let Some(snapshot) = &self.snapshot else { return Ok(Statistics { rows: Some(0.0), columns: Vec::new() }) };
-        statistics::estimate(&self.manifests, &self.metadata, snapshot, &self.schema, &self.columns).await
+        statistics::estimate(self).await
     }
 
     /// No filter is exact, not even on a partition: older files may be partitioned in another way.
@@ -158,30 +100,75 @@ impl Table for IcebergTable {
         Ok(if Domain::of(filter).is_some() { Support::Superset } else { Support::None })
     }
 
+    async fn derive(&self, derivation: Derivation) -> Result<Option<Arc<dyn Table>>> {
+        let filters: Vec<_> = derivation.filters.into_iter().map(|filter| filter.predicate).collect();
+        match derivation.operation {
+            Operation::Aggregate { keys, calls } if keys.is_empty() && self.only.is_none() => {
+                self.reads.note(self, &filters);
+                aggregate::from_manifests(self, &filters, &calls).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn with_fields(&self, paths: &[Vec<usize>]) -> Option<Arc<dyn Table>> {
+        let mut table = self.clone();
+        for path in paths {
+            let (column, steps) = path.split_first()?;
+            let field = self.origins.get(*column)?.field()?.clone();
+            let field = steps.iter().try_fold(field, |parent, index| parent.child(*index))?;
+            let name = field.steps().map(|step| step.name.to_lowercase()).collect::<Vec<_>>().join(".");
+            table.columns.push(ColumnInfo::new(name, schema::trino_type(&field.field.field_type).ok()?));
+            table.origins.push(Origin::Field(field));
+        }
+        Some(Arc::new(table))
+    }
+
     fn describe(&self, request: &ScanRequest) -> Vec<String> {
-        let tests = ColumnTest::all(&request.filters, &self.schema, &self.columns);
-        let partitions = self.metadata.partition_specs_iter().flat_map(|spec| PartitionTest::all(&tests, spec));
-        let partitions = partitions.map(|test| format!("{}({})", test.transform, test.source.column.name));
+        let (mut partitions, mut bounds) = (BTreeSet::new(), BTreeSet::new());
+        for test in self.tests(&request.filters).into_values().flatten() {
+            match &test.subject {
+                Subject::Partition(_, column) => {
+                    partitions.insert(format!("{}({})", column.field.transform, test.column.name))
+                }
+                Subject::PartitionPath(_) => partitions.insert(test.column.name.clone()),
+                Subject::Bounds(_) | Subject::Path => bounds.insert(test.column.name.clone()),
+            };
+        }
         let line = |label: &str, names: BTreeSet<String>| {
             (!names.is_empty()).then(|| format!("{label}: {}", Vec::from_iter(names).join(", ")))
         };
         let snapshot = self.snapshot.as_ref().map_or("none".to_owned(), |snapshot| snapshot.snapshot_id().to_string());
         let lines = [
             Some(format!("snapshot: {snapshot}")),
-            line("prunes by partition", partitions.collect()),
-            line("prunes by bounds", tests.iter().map(|test| test.column.name.clone()).collect()),
+            line("prunes by partition", partitions),
+            line("prunes by bounds", bounds),
         ];
         lines.into_iter().flatten().collect()
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        let splits = match &self.snapshot {
-            Some(snapshot) => self.plan(snapshot, request).await?,
-            None => Vec::new(),
-        };
-        Ok(Splits::Files(FileScan {
-            fields: schema::file_fields(&self.metadata, &self.schema, &self.columns)?,
-            splits,
-        }))
+        self.reads.note(self, &request.filters);
+        let enough_rows = request.limit.filter(|_| request.filters.is_empty() && self.only.is_none());
+        let planned = self.plan(&request.filters, enough_rows).await?;
+        let data = planned.data().filter(|file| self.only.as_ref().is_none_or(|only| only.contains(&*file.entry.path)));
+        splits::file_scan(self, &Vec::from_iter(data), planned.deletes(), &request.columns).map(Splits::Files)
+    }
+
+    async fn begin_write(&self, kind: WriteKind) -> Result<Arc<dyn Write>> {
+        write::begin(self, kind)
+    }
+
+    async fn maintain(&self, procedure: &str, arguments: PropertyValues, filters: &[Expr]) -> Result<Maintenance> {
+        maintenance::run(self, procedure, &arguments, filters).await
+    }
+
+    fn properties(&self) -> Result<PropertyValues> {
+        crate::definition::table_properties(&self.metadata)
+    }
+
+    fn row_locator(&self) -> Option<RowLocator> {
+        let position = |wanted| self.origins.iter().position(|origin| *origin == wanted);
+        Some(RowLocator { path: position(Origin::Path)?, position: position(Origin::Position)? })
     }
 }

@@ -4,7 +4,7 @@ use iceberg::spec::{Datum, Literal, NestedField, PrimitiveLiteral, PrimitiveType
 use lakegate_types::calendar::{PICOS_PER_DAY, PICOS_PER_MICRO, picos_per_step};
 use lakegate_types::{Type, Value, Zoned};
 
-use crate::entries::Metrics;
+use crate::metrics::Metrics;
 
 pub(crate) fn picos_of_micros(micros: i64) -> i128 {
     i128::from(micros) * i128::from(PICOS_PER_MICRO)
@@ -49,9 +49,9 @@ pub(crate) fn single_value(bytes: &[u8], field: &NestedField, ty: &Type) -> Opti
 }
 
 /// A column's least and greatest value in a file. Each is NULL if it is missing or unusable.
-pub(crate) fn bounds(metrics: &Metrics, field: &NestedField, ty: &Type) -> [Value; 2] {
-    [&metrics.lower, &metrics.upper].map(|bound| {
-        let value = bound.as_ref().and_then(|bytes| single_value(bytes, field, ty));
+pub(crate) fn bounds(metrics: &Metrics<'_>, field: &NestedField, ty: &Type) -> [Value; 2] {
+    [metrics.lower, metrics.upper].map(|bound| {
+        let value = bound.and_then(|bytes| single_value(bytes, field, ty));
         value.filter(|value| !value.as_f64().is_some_and(f64::is_nan)).unwrap_or(Value::Null)
     })
 }

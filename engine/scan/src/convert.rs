@@ -14,6 +14,9 @@ use lakegate_types::{Type, Zoned};
 
 use crate::source::Cause;
 
+/// Timestamps as ORC's reader gives them without losing range or digits.
+pub(crate) const NANOSECONDS: DataType = DataType::Decimal128(38, 9);
+
 /// `decoded` as values of `ty`. Every conversion keeps the values' order, so bounds convert as values do.
 pub(crate) fn convert(decoded: &ArrayRef, ty: &Type) -> Result<ArrayRef, Cause> {
     use DataType as Stored;
@@ -24,9 +27,19 @@ pub(crate) fn convert(decoded: &ArrayRef, ty: &Type) -> Result<ArrayRef, Cause> 
         (Stored::Boolean, Type::Boolean)
         | (Stored::Float16 | Stored::Float32, Type::Real | Type::Double)
         | (Stored::Float64, Type::Double)
-        | (Stored::Utf8View | Stored::BinaryView, Type::Varchar(None) | Type::Varbinary)
+        | (
+            Stored::Utf8View | Stored::BinaryView | Stored::Utf8 | Stored::Binary,
+            Type::Varchar(None) | Type::Varbinary,
+        )
         | (Stored::FixedSizeBinary(_), Type::Varbinary)
         | (Stored::FixedSizeBinary(16), Type::Uuid) => cast(decoded, &ty.arrow())?,
+        (Stored::BinaryView | Stored::Binary, Type::Uuid) => {
+            let uuids = cast(decoded, &ty.arrow())?;
+            if uuids.as_binary_view().iter().flatten().any(|uuid| uuid.len() != 16) {
+                return Err("a UUID does not have 16 bytes".into());
+            }
+            uuids
+        }
         (
             Stored::Decimal64(_, stored_scale)
             | Stored::Decimal128(_, stored_scale)
@@ -40,6 +53,14 @@ pub(crate) fn convert(decoded: &ArrayRef, ty: &Type) -> Result<ArrayRef, Cause> 
         (Stored::Date32, _) if timestamp => time(decoded, PICOS_PER_DAY, ty)?,
         (Stored::Timestamp(unit, _), _) if timestamp => time(decoded, picos_per(*unit), ty)?,
         (Stored::Time32(unit) | Stored::Time64(unit), Type::Time(_)) => time(decoded, picos_per(*unit), ty)?,
+        // ORC has no type for a time of day.
+        (Stored::Int64, Type::Time(_)) => time(decoded, PICOS_PER_MICRO, ty)?,
+        (stored, Type::Timestamp(precision) | Type::TimestampTz(precision)) if *stored == NANOSECONDS => {
+            let step = picos_per_step(*precision).max(picos_per_step(9));
+            let steps = |nanos: i128| i64::try_from(nanos.div_euclid((step / picos_per_step(9)).into()));
+            let steps = decoded.as_primitive::<Decimal128Type>().try_unary::<_, Int64Type, _>(steps);
+            time(&(Arc::new(steps.map_err(|_| format!("a value is out of range for {ty}"))?) as ArrayRef), step, ty)?
+        }
         (stored, _) => return Err(format!("values stored as {stored} cannot be read as {ty}").into()),
     })
 }

@@ -7,21 +7,89 @@ use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterBuilder, concat};
 use arrow::error::ArrowError;
+use async_stream::try_stream;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use lakegate_types::{Result, bail};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelectionPolicy};
+use parquet::arrow::arrow_reader::{
+    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy, RowSelector,
+};
 
 use crate::BATCH_ROWS;
-use crate::file::{Group, GroupData};
+use crate::deletes::Keys;
+use crate::file::{Group, Layout, RowGroup};
 use crate::projection::{Binding, Stored, repeat};
-use crate::request::{Request, Stage};
+use crate::request::{Column, Request, Stage};
 use crate::source::{Cause, Source};
 use crate::survivors::Survivors;
 
 /// Wide rows come in shorter batches.
-const BATCH_BYTES: usize = 8 << 20;
+pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
-pub(crate) struct Decoder<'a> {
+/// A piece's output.
+pub(crate) type Passes<'a> = BoxStream<'a, Result<Pass<'a>>>;
+/// The needed columns and the number of rows of each batch of a group, from its first row on.
+pub(crate) type Decoded = BoxStream<'static, Result<(Vec<ArrayRef>, usize)>>;
+
+pub(crate) fn passes(
+    request: &Request,
+    group: Arc<Group>,
+    source: Option<Source>,
+    rows: RowSelection,
+) -> Result<Passes<'_>> {
+    let (batches, source) = match (group.data.as_ref().map(|data| &data.layout), source) {
+        (Some(Layout::Stripe(stripe)), Some(source)) => (stripe.decode(source.clone())?, source),
+        (Some(Layout::Blocks(blocks)), Some(source)) => (blocks.decode(source.clone(), group.file.clone()), source),
+        (_, source) => {
+            let decoder = Decoder { request, group, source, survivors: Survivors::new(rows), held: BTreeMap::new() };
+            return Ok(stream::once(decoder.run()).boxed());
+        }
+    };
+    Ok(batch_passes(request, group, source, batches))
+}
+
+/// A format that cannot skip is decoded in batches, and each of those is then filtered as a piece is.
+fn batch_passes(request: &Request, group: Arc<Group>, source: Source, mut batches: Decoded) -> Passes<'_> {
+    Box::pin(try_stream! {
+        let (needed, indexes) = (BTreeMap::from_iter(group.needed(request)), group.needed_indexes(request));
+        let mut start = 0;
+        while let Some((decoded, rows)) = batches.try_next().await? {
+            let mut held = BTreeMap::new();
+            for (column, stored) in &needed {
+                let array = source.guard(|| assemble(&request.columns[*column], stored, &decoded, &indexes))?;
+                held.insert(*column, Held([array].into()));
+            }
+            let survivors = Survivors::new(Vec::from([RowSelector::skip(start), RowSelector::select(rows)]).into());
+            let decoder = Decoder { request, group: group.clone(), source: None, survivors, held };
+            yield decoder.run().await?;
+            start += rows;
+            tokio::task::consume_budget().await;
+        }
+    })
+}
+
+fn assemble(column: &Column, stored: &Stored, decoded: &[ArrayRef], indexes: &[usize]) -> Result<ArrayRef, Cause> {
+    Ok(stored.assemble(decoded, indexes, &column.ty).map_err(|cause| format!("column '{}': {cause}", column.name))?)
+}
+
+/// What rows must pass.
+enum Test<'a> {
+    Filter(&'a Stage),
+    /// These columns must not have a deleted key.
+    Kept(&'a [usize], &'a Keys),
+}
+
+impl Test<'_> {
+    fn inputs(&self) -> &[usize] {
+        match self {
+            Self::Filter(stage) => &stage.inputs,
+            Self::Kept(columns, _) => columns,
+        }
+    }
+}
+
+struct Decoder<'a> {
     request: &'a Request,
     group: Arc<Group>,
     source: Option<Source>,
@@ -31,32 +99,53 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub(crate) fn new(request: &'a Request, group: Arc<Group>, source: Option<Source>, survivors: Survivors) -> Self {
-        Self { request, group, source, survivors, held: BTreeMap::new() }
-    }
+    /// Applies the deletes and the filters, and gives the output columns of the rows that are left.
+    async fn run(mut self) -> Result<Pass<'a>> {
+        let (request, group) = (self.request, self.group.clone());
+        let mut deletes = Vec::new();
+        for set in &group.file.deletes {
+            deletes.push((set, set.loaded().await?));
+        }
+        let positions: Vec<_> =
+            deletes.iter().filter_map(|(_, deleted)| deleted.positions(&group.file.split)).collect();
+        if !positions.is_empty() && self.survivors.count() > 0 {
+            let kept = BooleanArray::from(self.survivors.outside(&positions, group.first_row));
+            for held in self.held.values_mut() {
+                *held = Held(filter(vec![held.take(kept.len())?], &kept)?.into());
+            }
+            self.survivors.retain(kept.into_parts().0);
+        }
 
-    /// Applies the filters, and gives the output columns of the rows that pass.
-    pub(crate) async fn run(mut self) -> Result<Pass<'a>> {
-        let request = self.request;
-        let stages: Vec<_> = request.stages_for(&self.group.satisfied).collect();
-        for (index, stage) in stages.iter().enumerate() {
-            let later = stages[index + 1..].iter().flat_map(|stage| &stage.inputs).chain(&request.output);
-            self.filter(stage, &later.copied().collect()).await?;
+        // Comparisons with constants are cheap and cannot fail. No other filter may see a deleted row.
+        let mut tests: Vec<_> = request.stages_for(&group.satisfied).map(Test::Filter).collect();
+        let safe =
+            tests.iter().take_while(|test| matches!(test, Test::Filter(stage) if stage.implied_by.is_some())).count();
+        tests.splice(
+            safe..safe,
+            deletes.iter().filter_map(|(set, deleted)| Some(Test::Kept(&set.keys, deleted.keys()?))),
+        );
+        for (index, test) in tests.iter().enumerate() {
+            let later = tests[index + 1..].iter().flat_map(Test::inputs).chain(&request.output).copied().collect();
+            self.filter(test, &later).await?;
         }
         self.pass(request.output.clone())
     }
 
-    async fn filter(&mut self, stage: &Stage, needed_later: &BTreeSet<usize>) -> Result<()> {
-        // The stage's inputs come first, and then the other held columns, which lose the same rows.
-        let carried = self.held.keys().filter(|column| !stage.inputs.contains(column));
-        let columns: Vec<_> = stage.inputs.iter().chain(carried).copied().collect();
+    async fn filter(&mut self, test: &Test<'_>, needed_later: &BTreeSet<usize>) -> Result<()> {
+        // The test's inputs come first, and then the other held columns, which lose the same rows.
+        let inputs = test.inputs();
+        let carried = self.held.keys().filter(|column| !inputs.contains(column));
+        let columns: Vec<_> = inputs.iter().chain(carried).copied().collect();
         let to_hold = |column: &usize| needed_later.contains(column) && self.group.bindings[*column].stored().is_some();
         let places: Vec<_> = (0..columns.len()).filter(|place| to_hold(&columns[*place])).collect();
         let mut held: Vec<_> = places.iter().map(|_| Held::default()).collect();
         let mut passed = BooleanBufferBuilder::new(self.survivors.count());
         let mut pass = self.pass(columns.clone())?;
         while let Some((arrays, rows)) = pass.next()? {
-            let mask = stage.test.select(&arrays[..stage.inputs.len()], rows)?;
+            let mask = match test {
+                Test::Filter(stage) => stage.test.select(&arrays[..inputs.len()], rows)?,
+                Test::Kept(_, keys) => keys.select(&arrays[..inputs.len()], self.group.file.split.sequence)?,
+            };
             passed.append_buffer(mask.values());
             let kept = filter(places.iter().map(|place| arrays[*place].clone()).collect(), &mask)?;
             held.iter_mut().zip(kept).for_each(|(held, array)| held.push(array));
@@ -78,13 +167,16 @@ impl<'a> Decoder<'a> {
                 (None, Binding::Constant(value)) => {
                     Feed::Constant(repeat(value, &self.request.columns[column].ty, batch_rows.min(left))?)
                 }
+                (None, Binding::Position) => {
+                    Feed::Held(Held([Arc::new(self.survivors.positions(group.first_row)) as ArrayRef].into()))
+                }
                 (None, Binding::Stored(binding)) => {
                     stored.push(binding);
                     Feed::Decoded(column)
                 }
             });
         }
-        let reading = match (&self.source, &group.data) {
+        let reading = match (&self.source, group.row_group()) {
             (Some(source), Some(data)) if left > 0 && !stored.is_empty() => {
                 Some(source.guard(|| Reading::start(source, data, &stored, &self.survivors, batch_rows))?)
             }
@@ -132,9 +224,7 @@ impl Pass<'_> {
             (Feed::Constant(array), _) => Ok(array.slice(0, rows)),
             (Feed::Decoded(column), Some(Reading { source, indexes, .. })) => source.guard(|| {
                 let stored = self.group.bindings[*column].stored().ok_or("a column has no data")?;
-                let column = &self.request.columns[*column];
-                let array = stored.assemble(&decoded, indexes, &column.ty);
-                Ok(array.map_err(|cause| format!("column '{}': {cause}", column.name))?)
+                assemble(&self.request.columns[*column], stored, &decoded, indexes)
             }),
             (Feed::Decoded(_), None) => bail!(GenericInternalError, "A stored column has no reader"),
         };
@@ -154,7 +244,7 @@ struct Reading {
 impl Reading {
     fn start(
         source: &Source,
-        data: &GroupData,
+        data: &RowGroup,
         columns: &[&Stored],
         survivors: &Survivors,
         batch_rows: usize,

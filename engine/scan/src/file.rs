@@ -1,27 +1,44 @@
-//! Opening a file, and listing the row groups that it takes to answer the request.
+//! Opening a file, and listing the groups of its rows that it takes to answer the request.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use lakegate_connector::{FileLocation, FileSplit, Summary};
-use lakegate_types::Result;
+use lakegate_connector::{ColumnSource, FileFormat, FileLocation, FileSplit, Summary};
+use lakegate_types::{Result, Value};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, RowSelection, RowSelector};
 
-use crate::footer;
-use crate::projection::{self, Binding, Stored, constant_of};
-use crate::pruning::{Judge, byte_ranges};
+use crate::deletes::Deletes;
+use crate::projection::{Binding, Stored, constant_of};
 use crate::request::{Column, Passing, Request};
-use crate::source::{Cause, Source};
+use crate::source::{self, Source};
+use crate::{avro, orc, row_groups};
 
 /// What a decoded value takes besides its bytes in the file: at most a view, or 128 bits.
 const VALUE_BYTES: usize = 16;
 
-/// The rows of one row group that statistics do not rule out.
+/// A file to read, with the deletes that may remove its rows.
+pub(crate) struct File {
+    pub(crate) split: FileSplit,
+    pub(crate) deletes: Vec<Arc<Deletes>>,
+}
+
+/// A file whose own contents are yet to be looked at.
+pub(crate) struct Opening<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) file: Arc<File>,
+    /// For each of the request's columns, what it is, unless it must be found in the file.
+    pub(crate) known: Vec<Option<Binding>>,
+}
+
+/// The rows of one row group or stripe that statistics do not rule out.
 pub(crate) struct Group {
+    pub(crate) file: Arc<File>,
     /// One for each of the request's columns.
     pub(crate) bindings: Arc<[Binding]>,
     /// For each of the request's columns, whether its restriction is known to hold in every row.
     pub(crate) satisfied: Vec<bool>,
+    /// How many of the file's rows come before the group.
+    pub(crate) first_row: u64,
     pub(crate) rows: RowSelection,
     /// `None` if the request needs nothing that is in the file.
     pub(crate) data: Option<GroupData>,
@@ -29,17 +46,32 @@ pub(crate) struct Group {
 
 pub(crate) struct GroupData {
     pub(crate) source: Source,
-    pub(crate) footer: ArrowReaderMetadata,
-    pub(crate) index: usize,
     /// What `source` must hold for decoding.
     pub(crate) ranges: Vec<Range<u64>>,
+    pub(crate) layout: Layout,
+}
+
+/// Only a row group can be decoded in parts, and column by column.
+pub(crate) enum Layout {
+    RowGroup(RowGroup),
+    Stripe(orc::Stripe),
+    Blocks(avro::Blocks),
+}
+
+pub(crate) struct RowGroup {
+    pub(crate) footer: ArrowReaderMetadata,
+    pub(crate) index: usize,
 }
 
 impl Group {
+    pub(crate) fn row_group(&self) -> Option<&RowGroup> {
+        if let Layout::RowGroup(group) = &self.data.as_ref()?.layout { Some(group) } else { None }
+    }
+
     /// About how much memory one decoded row of these columns takes.
     pub(crate) fn row_bytes(&self, columns: impl IntoIterator<Item = usize>) -> usize {
-        let Some(data) = &self.data else { return 0 };
-        let group = data.footer.metadata().row_group(data.index);
+        let Some(RowGroup { footer, index }) = self.row_group() else { return 0 };
+        let group = footer.metadata().row_group(*index);
         let leaves = columns.into_iter().filter_map(|column| self.bindings[column].stored()).flat_map(|at| &at.leaves);
         let per_row = |total: i64| usize::try_from(total / group.num_rows().max(1)).unwrap_or(0);
         let bytes = leaves.filter_map(|leaf| group.columns().get(*leaf)).map(|chunk| {
@@ -48,42 +80,68 @@ impl Group {
         });
         bytes.fold(0, usize::saturating_add)
     }
+
+    /// The columns that filters or deletes test.
+    pub(crate) fn tested<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = usize> {
+        let filtered = request.stages_for(&self.satisfied).flat_map(|stage| &stage.inputs);
+        filtered.chain(self.file.deletes.iter().flat_map(|deletes| &deletes.keys)).copied()
+    }
+
+    /// The columns to decode, maybe with repeats.
+    pub(crate) fn needed<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (usize, &'a Stored)> {
+        let columns = self.tested(request).chain(request.output.iter().copied());
+        columns.filter_map(|column| Some((column, self.bindings[column].stored()?)))
+    }
+
+    /// The places among the file's columns of those to decode, in order.
+    pub(crate) fn needed_indexes(&self, request: &Request) -> Vec<usize> {
+        let mut indexes: Vec<_> = self.needed(request).map(|(_, stored)| stored.index).collect();
+        indexes.sort_unstable();
+        indexes.dedup();
+        indexes
+    }
 }
 
-pub(crate) async fn open(request: Arc<Request>, split: FileSplit, location: FileLocation) -> Result<Vec<Group>> {
-    let columns = request.columns.as_slice();
-    let constants = columns.iter().map(|column| constant_of(&column.field, &split.constants).cloned());
-    if let Some((constants, rows)) = constants.collect::<Option<Vec<_>>>().zip(split.rows) {
-        let bindings: Arc<[_]> = constants.into_iter().map(Binding::Constant).collect();
-        let verdicts: Vec<_> = columns.iter().zip(&*bindings).map(|(column, at)| judge_constant(column, at)).collect();
-        return Ok(Vec::from_iter(whole_group(bindings, &verdicts, rows as usize)));
+pub(crate) async fn open(request: Arc<Request>, file: File, location: FileLocation) -> Result<Vec<Group>> {
+    let (connector, file) = (request.context.connector.as_ref(), Arc::new(file));
+    let mut known = Vec::new();
+    for (place, column) in request.columns.iter().enumerate() {
+        let is_key = || file.deletes.iter().any(|deletes| deletes.keys.contains(&place));
+        let binding = match &column.source {
+            _ if column.only_for_deletes && !is_key() => Some(Binding::Constant(Value::Null)),
+            ColumnSource::Field { field, depth } => {
+                let innermost = (0..*depth).try_fold(field, |row, _| row.children.first());
+                innermost.and_then(|field| constant_of(field, &file.split.constants)).cloned().map(Binding::Constant)
+            }
+            ColumnSource::Position => Some(Binding::Position),
+            ColumnSource::ModifiedTime => {
+                Some(Binding::Constant(source::modified_time(connector, &file.split, &location).await?))
+            }
+            ColumnSource::Inheriting { .. } => None,
+        };
+        if binding.as_ref().is_some_and(|binding| judge_constant(column, binding) == Passing::Nothing) {
+            return Ok(Vec::new());
+        }
+        known.push(binding);
     }
 
-    let mut source = Source::open(request.connector.as_ref(), &split, location)?;
-    let mut footer = footer::read(&mut source).await?;
-    let bindings: Arc<[_]> = source.guard(|| projection::bind(&request, &footer, &split.constants))?.into();
-    if split.rows.is_some_and(|rows| rows != footer.metadata().file_metadata().num_rows().cast_unsigned()) {
-        return Err(source.bad_data("its number of rows is not the one in the table's metadata"));
-    }
-    let mut groups = source.guard(|| prune_groups(columns, &bindings, &footer))?;
-    let indexed = |(index, group): &(usize, Group)| {
-        undecided(columns, group, &footer).iter().any(|judge| judge.has_page_index(*index))
-    };
-    if source.guard(|| Ok(groups.iter().any(indexed)))? {
-        footer = footer::with_page_index(&source, &footer).await?;
-    }
-    source.guard(|| {
-        for (index, group) in &mut groups {
-            for judge in undecided(columns, group, &footer) {
-                if let Some(pages) = judge.pages(*index)? {
-                    group.rows = group.rows.intersection(&pages);
-                }
+    let opening = Opening { request: &request, file: file.clone(), known };
+    let groups = match opening.known.iter().cloned().collect::<Option<Arc<[_]>>>().zip(file.split.rows) {
+        Some((bindings, rows)) => Vec::from_iter(opening.group(&bindings, 0, rows, |_| Passing::Undecided)),
+        None => {
+            let source = Source::open(connector, &file.split, location)?;
+            match file.split.format {
+                FileFormat::Parquet => row_groups::open(opening, source).await?,
+                FileFormat::Orc => orc::open(opening, source).await?,
+                FileFormat::Avro => avro::open(opening, source).await?,
+                FileFormat::Bitmaps => return Err(source.bad_data("it has no rows")),
             }
-            let ranges = byte_ranges(footer.metadata(), *index, &needed_leaves(&request, group), &group.rows);
-            group.data = Some(GroupData { source: source.clone(), footer: footer.clone(), index: *index, ranges });
         }
-        Ok(groups.into_iter().map(|(_, group)| group).filter(|group| group.rows.selects_any()).collect())
-    })
+    };
+    if !groups.is_empty() {
+        file.deletes.iter().for_each(|deletes| deletes.start());
+    }
+    Ok(groups)
 }
 
 fn judge_constant(column: &Column, binding: &Binding) -> Passing {
@@ -93,51 +151,36 @@ fn judge_constant(column: &Column, binding: &Binding) -> Passing {
     }
 }
 
-fn judge_of<'a>(column: &'a Column, binding: &Binding, footer: &'a ArrowReaderMetadata) -> Option<Judge<'a>> {
-    Judge::new(footer, binding.stored()?, &column.ty, column.restriction.as_ref()?)
-}
-
-fn whole_group(bindings: Arc<[Binding]>, verdicts: &[Passing], rows: usize) -> Option<Group> {
-    (rows > 0 && !verdicts.contains(&Passing::Nothing)).then(|| Group {
-        bindings,
-        satisfied: verdicts.iter().map(|passing| *passing == Passing::Everything).collect(),
-        rows: vec![RowSelector::select(rows)].into(),
-        data: None,
-    })
-}
-
-/// The row groups that may pass, with their places in the file.
-fn prune_groups(
-    columns: &[Column],
-    bindings: &Arc<[Binding]>,
-    footer: &ArrowReaderMetadata,
-) -> Result<Vec<(usize, Group)>, Cause> {
-    let stored_groups = footer.metadata().row_groups();
-    let judge = |(column, binding)| match judge_of(column, binding, footer) {
-        Some(judge) => judge.row_groups(),
-        None => Ok(vec![judge_constant(column, binding); stored_groups.len()]),
-    };
-    let by_column = columns.iter().zip(bindings.iter()).map(judge).collect::<Result<Vec<_>, _>>()?;
-    let mut groups = Vec::new();
-    for (index, stored) in stored_groups.iter().enumerate() {
-        let verdicts: Vec<_> = by_column.iter().map(|verdicts| verdicts[index]).collect();
-        groups
-            .extend(whole_group(bindings.clone(), &verdicts, stored.num_rows().try_into()?).map(|kept| (index, kept)));
+impl Opening<'_> {
+    /// All of a group's rows, unless none can pass. `judge` is asked about the stored columns.
+    pub(crate) fn group(
+        &self,
+        bindings: &Arc<[Binding]>,
+        first_row: u64,
+        rows: u64,
+        judge: impl Fn(usize) -> Passing,
+    ) -> Option<Group> {
+        let verdict = |(place, (column, binding)): (usize, (&Column, &Binding))| match binding {
+            Binding::Stored(_) => judge(place),
+            _ => judge_constant(column, binding),
+        };
+        let verdicts: Vec<_> = self.request.columns.iter().zip(bindings.iter()).enumerate().map(verdict).collect();
+        (rows > 0 && !verdicts.contains(&Passing::Nothing)).then(|| Group {
+            file: self.file.clone(),
+            bindings: bindings.clone(),
+            satisfied: verdicts.iter().map(|passing| *passing == Passing::Everything).collect(),
+            first_row,
+            rows: vec![RowSelector::select(rows as usize)].into(),
+            data: None,
+        })
     }
-    Ok(groups)
 }
 
-/// The restricted columns in which the page index may still rule rows out.
-fn undecided<'a>(columns: &'a [Column], group: &Group, footer: &'a ArrowReaderMetadata) -> Vec<Judge<'a>> {
-    let open = (0..columns.len()).filter(|column| !group.satisfied[*column]);
-    open.filter_map(|column| judge_of(&columns[column], &group.bindings[column], footer)).collect()
-}
-
-fn needed_leaves(request: &Request, group: &Group) -> Vec<usize> {
-    let tested = request.stages_for(&group.satisfied).flat_map(|stage| &stage.inputs);
-    let stored = tested.chain(&request.output).filter_map(|column| group.bindings[*column].stored());
-    let mut leaves: Vec<_> = stored.flat_map(|Stored { leaves, .. }| leaves.iter().copied()).collect();
-    leaves.sort_unstable();
-    leaves.dedup();
-    leaves
+impl File {
+    pub(crate) fn check_rows(&self, source: &Source, rows: u64) -> Result<()> {
+        if self.split.rows.is_some_and(|recorded| recorded != rows) {
+            return Err(source.bad_data("its number of rows is not the one in the table's metadata"));
+        }
+        Ok(())
+    }
 }

@@ -4,69 +4,81 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
-use arrow::compute::take;
+use arrow::compute::{is_null, nullif, take};
 use arrow::datatypes::{DataType, Field, FieldRef};
-use lakegate_connector::FileField;
+use lakegate_connector::{ColumnSource, FileField};
 use lakegate_types::arrow_form::{list_array, row_array, to_array};
 use lakegate_types::{Result, Type, Value};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use parquet::basic::ConvertedType;
-use parquet::schema::types::ColumnDescPtr;
 
 use crate::convert::convert;
-use crate::request::{Column, Request};
+use crate::file::Opening;
+use crate::request::Column;
 use crate::source::Cause;
 
 /// Where one file has a column or a row's field.
+#[derive(Clone)]
 pub(crate) enum Binding {
     Constant(Value),
+    Position,
     Stored(Stored),
 }
 
+#[derive(Clone)]
 pub(crate) struct Stored {
     /// Its place among the file's columns, or among the row's fields.
     pub(crate) index: usize,
+    /// Its name in the file. A row is decoded with the fields that any column needs, so only this finds it there.
+    name: String,
     /// The Parquet columns to decode.
     pub(crate) leaves: Vec<usize>,
+    /// The one scalar that it comes down to, if it does. Statistics are about that.
+    pub(crate) scalar: Option<FieldRef>,
     shape: Shape,
 }
 
+#[derive(Clone)]
 enum Shape {
     Scalar,
     /// Text that the reader does not check, since it is marked as JSON.
     UncheckedText,
     Array(Box<Shape>),
     Map(Box<[Shape; 2]>),
-    /// The fields, and the places in the file of those that are decoded.
-    Row(Vec<Binding>, Vec<usize>),
+    Row(Vec<Binding>),
+    /// One field of a row, without the row.
+    Field(Box<Binding>),
 }
 
 pub(crate) fn constant_of<'a>(field: &FileField, constants: &'a [(i32, Value)]) -> Option<&'a Value> {
     constants.iter().find(|(id, _)| *id == field.id).map(|(_, value)| value)
 }
 
+/// One for each of the request's columns. `checks_text` tells whether the reader checks the text in a leaf.
 pub(crate) fn bind(
-    request: &Request,
-    footer: &ArrowReaderMetadata,
-    constants: &[(i32, Value)],
-) -> Result<Vec<Binding>, Cause> {
-    let fields = footer.schema().fields();
+    opening: &Opening<'_>,
+    fields: &[FieldRef],
+    checks_text: &dyn Fn(usize) -> bool,
+) -> Result<Arc<[Binding]>, Cause> {
     let by_name = fields.iter().all(|field| field_id(field).is_none());
-    if by_name && !request.has_names {
+    if by_name && !opening.request.has_names {
         return Err("it has no field ids, and the table has no name mapping".into());
     }
-    let binder = Binder { by_name, constants, leaves: footer.metadata().file_metadata().schema_descr().columns() };
+    let binder = Binder { by_name, constants: &opening.file.split.constants, checks_text };
     let members = members(fields, 0);
-    let bind = |column: &Column| {
-        binder.member(&column.field, &column.ty, &members).map_err(|cause| format!("column '{}': {cause}", column.name))
+    let bind = |(column, known): (&Column, &Option<Binding>)| {
+        let binding = match (known, &column.source) {
+            (Some(known), _) => Ok(known.clone()),
+            (None, ColumnSource::Field { field, depth }) => binder.member(field, &column.ty, &members, *depth),
+            (None, _) => Err("no file has it".into()),
+        };
+        binding.map_err(|cause| format!("column '{}': {cause}", column.name))
     };
-    Ok(request.columns.iter().map(bind).collect::<Result<_, _>>()?)
+    Ok(opening.request.columns.iter().zip(&opening.known).map(bind).collect::<Result<_, _>>()?)
 }
 
 /// A field of the file's schema, with the Parquet columns under it.
 struct Member<'a> {
-    field: &'a Field,
+    field: &'a FieldRef,
     id: Option<i32>,
     leaves: Range<usize>,
 }
@@ -96,11 +108,12 @@ fn field_id(field: &Field) -> Option<i32> {
 struct Binder<'a> {
     by_name: bool,
     constants: &'a [(i32, Value)],
-    leaves: &'a [ColumnDescPtr],
+    checks_text: &'a dyn Fn(usize) -> bool,
 }
 
 impl Binder<'_> {
-    fn member(&self, field: &FileField, ty: &Type, members: &[Member]) -> Result<Binding, Cause> {
+    /// What is `depth` rows down in `field`, and has the type `ty`.
+    fn member(&self, field: &FileField, ty: &Type, members: &[Member], depth: usize) -> Result<Binding, Cause> {
         if let Some(value) = constant_of(field, self.constants) {
             return Ok(Binding::Constant(value.clone()));
         }
@@ -112,10 +125,27 @@ impl Binder<'_> {
         } else {
             members.iter().position(|member| member.id == Some(field.id))
         };
-        let Some(index) = found else { return Ok(Binding::Constant(field.default.clone())) };
-        let mut leaves = Vec::new();
-        let shape = self.shape(field, ty, &members[index], &mut leaves)?;
-        Ok(Binding::Stored(Stored { index, leaves, shape }))
+        let Some(index) = found else {
+            let default = (0..depth).try_fold(&field.default, |row, _| row.as_list()?.first());
+            return Ok(Binding::Constant(default.cloned().unwrap_or(Value::Null)));
+        };
+        let (member, mut leaves) = (&members[index], Vec::new());
+        let shape = match (depth.checked_sub(1), member.field.data_type(), field.children.first()) {
+            (None, ..) => self.shape(field, ty, member, &mut leaves)?,
+            (Some(depth), DataType::Struct(parts), Some(child)) => {
+                let parts = self::members(parts, member.leaves.start);
+                let child = self.member(child, ty, &parts, depth)?;
+                add_leaves(std::slice::from_ref(&child), &parts, &mut leaves)?;
+                Shape::Field(Box::new(child))
+            }
+            (_, stored, _) => return Err(format!("values stored as {stored} cannot be read as rows").into()),
+        };
+        let scalar = match &shape {
+            Shape::Scalar | Shape::UncheckedText => Some(member.field.clone()),
+            Shape::Field(child) => child.stored().and_then(|child| child.scalar.clone()),
+            _ => None,
+        };
+        Ok(Binding::Stored(Stored { index, name: member.field.name().clone(), leaves, scalar, shape }))
     }
 
     fn shape(&self, field: &FileField, ty: &Type, member: &Member, leaves: &mut Vec<usize>) -> Result<Shape, Cause> {
@@ -137,34 +167,50 @@ impl Binder<'_> {
             (stored, _) => {
                 convert(&new_empty_array(stored), ty)?;
                 leaves.extend(member.leaves.clone());
-                let checked =
-                    self.leaves.get(first_leaf).is_some_and(|leaf| leaf.converted_type() == ConvertedType::UTF8);
-                Ok(if *stored == DataType::Utf8View && !checked { Shape::UncheckedText } else { Shape::Scalar })
+                let unchecked = *stored == DataType::Utf8View && !(self.checks_text)(first_leaf);
+                Ok(if unchecked { Shape::UncheckedText } else { Shape::Scalar })
             }
         }
     }
 
     fn row(&self, field: &FileField, ty: &Type, parts: &[Member], leaves: &mut Vec<usize>) -> Result<Shape, Cause> {
-        let fields = field.children.iter().zip(ty.children()).map(|(field, ty)| self.member(field, ty, parts));
+        let fields = field.children.iter().zip(ty.children()).map(|(field, ty)| self.member(field, ty, parts, 0));
         let fields = fields.collect::<Result<Vec<_>, _>>()?;
-        let mut decoded = Vec::new();
-        for stored in fields.iter().filter_map(Binding::stored) {
-            decoded.push(stored.index);
-            leaves.extend(&stored.leaves);
-        }
-        // Only a stored field tells which rows are NULL.
-        if let ([], [first, ..]) = (decoded.as_slice(), parts) {
-            leaves.extend(first.leaves.clone());
-        }
-        decoded.sort_unstable();
-        decoded.dedup();
-        Ok(Shape::Row(fields, decoded))
+        add_leaves(&fields, parts, leaves)?;
+        Ok(Shape::Row(fields))
     }
+}
+
+/// Adds the leaves that it takes to decode `fields` of a row that has `parts`.
+fn add_leaves(fields: &[Binding], parts: &[Member], leaves: &mut Vec<usize>) -> Result<(), Cause> {
+    let before = leaves.len();
+    for stored in fields.iter().filter_map(Binding::stored) {
+        if parts[..stored.index].iter().any(|part| *part.field.name() == stored.name) {
+            return Err(format!("a row has two fields named {}", stored.name).into());
+        }
+        leaves.extend(&stored.leaves);
+    }
+    // Only a stored field tells which rows are NULL.
+    if let Some(first) = parts.first().filter(|_| leaves.len() == before) {
+        leaves.extend(first.leaves.clone());
+    }
+    Ok(())
 }
 
 impl Binding {
     pub(crate) fn stored(&self) -> Option<&Stored> {
         if let Self::Stored(stored) = self { Some(stored) } else { None }
+    }
+
+    /// This field of the decoded `rows`.
+    fn assemble_field(&self, rows: &ArrayRef, ty: &Type) -> Result<ArrayRef, Cause> {
+        match self {
+            Self::Constant(value) => Ok(repeat(value, ty, rows.len())?),
+            Self::Stored(Stored { name, shape, .. }) => {
+                shape.assemble(rows.as_struct().column_by_name(name).ok_or("a field has no data")?, ty)
+            }
+            Self::Position => Err("a row's field is no position".into()),
+        }
     }
 }
 
@@ -192,13 +238,12 @@ impl Shape {
                 let entries = vec![shapes[0].assemble(maps.keys(), key)?, shapes[1].assemble(maps.values(), value)?];
                 list_array(maps.offsets().clone(), row_array(entries, None)?, nulls())?
             }
-            (Self::Row(fields, indexes), _) => {
-                let field = |(binding, ty): (&Binding, &Type)| match binding {
-                    Binding::Constant(value) => Ok(repeat(value, ty, decoded.len())?),
-                    Binding::Stored(stored) => stored.assemble(decoded.as_struct().columns(), indexes, ty),
-                };
-                row_array(fields.iter().zip(ty.children()).map(field).collect::<Result<_, _>>()?, nulls())?
+            (Self::Row(fields), _) => {
+                let fields = fields.iter().zip(ty.children()).map(|(field, ty)| field.assemble_field(decoded, ty));
+                row_array(fields.collect::<Result<_, _>>()?, nulls())?
             }
+            (Self::Field(field), _) if decoded.null_count() == 0 => field.assemble_field(decoded, ty)?,
+            (Self::Field(field), _) => nullif(&field.assemble_field(decoded, ty)?, &is_null(decoded)?)?,
             _ => convert(decoded, ty)?,
         })
     }

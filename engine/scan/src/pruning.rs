@@ -29,11 +29,11 @@ pub(crate) struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub(crate) fn new(
         footer: &'a ArrowReaderMetadata,
-        stored: &Stored,
+        stored: &'a Stored,
         ty: &'a Type,
         restriction: &'a Restriction,
     ) -> Option<Self> {
-        let field = footer.schema().fields().get(stored.index)?;
+        let field = stored.scalar.as_ref()?;
         Some(Self { metadata: footer.metadata(), field, leaf: *stored.leaves.first()?, ty, restriction })
     }
 

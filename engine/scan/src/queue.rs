@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use lakegate_connector::{FileLocation, FileSplit};
+use lakegate_connector::FileLocation;
 use lakegate_types::{Result, error};
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::file::{self, Group};
+use crate::file::{self, File, Group};
 use crate::request::Request;
 use crate::source::Source;
 
@@ -42,14 +42,14 @@ enum Opening {
 /// Work passes through the four lists in order.
 pub(crate) struct Queue {
     request: Arc<Request>,
-    splits: VecDeque<FileSplit>,
+    splits: VecDeque<File>,
     files: VecDeque<Opening>,
     groups: VecDeque<(Group, Option<Fetch>)>,
     pieces: VecDeque<Piece>,
 }
 
 impl Queue {
-    pub(crate) fn new(request: Arc<Request>, splits: Vec<FileSplit>) -> Self {
+    pub(crate) fn new(request: Arc<Request>, splits: Vec<File>) -> Self {
         Self {
             request,
             splits: splits.into(),
@@ -75,13 +75,13 @@ impl Queue {
     /// Takes in the next file's groups, unless there is none, or it is still on its way and one may not `wait`.
     async fn open_next(&mut self, wait: bool) -> Result<bool> {
         while self.files.len() < FILES_AHEAD
-            && let Some(split) = self.splits.pop_front()
+            && let Some(file) = self.splits.pop_front()
         {
-            let location = self.request.connector.locate(&split.location)?;
+            let location = self.request.context.connector.locate(&file.split.location)?;
             let remote = matches!(location, FileLocation::Remote(_));
-            let opening = file::open(self.request.clone(), split, location).boxed();
+            let opening = file::open(self.request.clone(), file, location).boxed();
             self.files.push_back(match remote {
-                true => Opening::Started(AbortOnDropHandle::new(self.request.io.spawn(opening))),
+                true => Opening::Started(AbortOnDropHandle::new(self.request.context.io.spawn(opening))),
                 false => Opening::Deferred(opening),
             });
         }
@@ -114,9 +114,12 @@ impl Queue {
 
     /// A group stays whole unless it is too large to hold, or would leave other threads idle at the end.
     fn cut(&mut self, group: Group, fetch: Option<Fetch>, threads: usize) {
+        if group.data.is_some() && group.row_group().is_none() {
+            return self.pieces.push_back(Piece { rows: group.rows.clone(), group: Arc::new(group), fetch });
+        }
         let rows = group.rows.row_count();
-        let tested = self.request.stages_for(&group.satisfied).flat_map(|stage| stage.inputs.iter().copied());
-        let mut most = (MAX_TESTED_BYTES / group.row_bytes(tested).max(1)).clamp(1, MAX_PIECE_ROWS);
+        let tested = group.row_bytes(group.tested(&self.request));
+        let mut most = (MAX_TESTED_BYTES / tested.max(1)).clamp(1, MAX_PIECE_ROWS);
         if self.files.is_empty() && self.splits.is_empty() {
             let left = self.groups.iter().take(4 * threads).map(|(group, _)| group.rows.row_count());
             let share = left.fold(rows, usize::saturating_add) / threads;
@@ -146,10 +149,10 @@ fn divide(rows: &RowSelection, each: usize) -> Vec<RowSelection> {
 fn start_fetch(request: &Request, group: &Group) -> Option<Fetch> {
     let data = group.data.as_ref().filter(|data| !data.source.holds(&data.ranges))?;
     let (source, ranges) = (data.source.clone(), data.ranges.clone());
-    let task = AbortOnDropHandle::new(request.io.spawn(async move { source.fetch(ranges).await }));
+    let task = AbortOnDropHandle::new(request.context.io.spawn(async move { source.fetch(ranges).await }));
     Some(joined(task).boxed().shared())
 }
 
-async fn joined<T>(task: AbortOnDropHandle<Result<T>>) -> Result<T> {
+pub(crate) async fn joined<T>(task: AbortOnDropHandle<Result<T>>) -> Result<T> {
     task.await.map_err(|cause| error!(GenericInternalError, "Reading a file stopped: {cause}"))?
 }

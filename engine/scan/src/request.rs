@@ -1,22 +1,27 @@
 //! What a query asks of every file.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
-use lakegate_connector::{ColumnId, ColumnInfo, Connector, Domain, Expr, FileField, Summary, column_domains};
+use lakegate_connector::{
+    ColumnId, ColumnSource, DeleteKind, Domain, Expr, FileColumn, FileScan, Op, Summary, column_domains, names,
+};
 use lakegate_functions::Evaluator;
-use lakegate_plan::Environment;
 use lakegate_types::{Result, Type, arrow_form, error};
-use tokio::runtime::Handle;
+
+use crate::Context;
 
 pub(crate) struct Request {
-    pub(crate) connector: Arc<dyn Connector>,
-    pub(crate) io: Handle,
+    pub(crate) context: Context,
     /// Those that are yielded or tested. Everything else in the scan names a column by its place here.
     pub(crate) columns: Vec<Column>,
+    /// Where each of those is in [`FileScan::columns`]. Sorted.
+    positions: Vec<usize>,
     pub(crate) stages: Vec<Stage>,
+    /// The columns that `results` are made from, without repeats.
     pub(crate) output: Vec<usize>,
+    results: Vec<Yielded>,
     pub(crate) schema: SchemaRef,
     /// Whether files without field ids can be read.
     pub(crate) has_names: bool,
@@ -25,8 +30,16 @@ pub(crate) struct Request {
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) ty: Type,
-    pub(crate) field: FileField,
+    pub(crate) source: ColumnSource,
     pub(crate) restriction: Option<Restriction>,
+    /// Whether it is needed only in the files whose deletes have it as a key.
+    pub(crate) only_for_deletes: bool,
+}
+
+enum Yielded {
+    /// A place in the output.
+    Column(usize),
+    Computed(Evaluator),
 }
 
 /// The values that the filters leave to a column.
@@ -69,24 +82,28 @@ impl Restriction {
 }
 
 impl Request {
-    pub(crate) fn new(
-        connector: Arc<dyn Connector>,
-        table: &[ColumnInfo],
-        fields: &[FileField],
-        output: &[usize],
-        filters: &[Expr],
-        environment: &Arc<Environment>,
-        io: Handle,
-    ) -> Result<Self> {
-        let tested = filters.iter().flat_map(Expr::columns).map(ColumnId::position);
-        let positions = Vec::from_iter(tested.chain(output.iter().copied()).collect::<BTreeSet<_>>());
-        let place = |position: usize| positions.partition_point(|other| *other < position);
-        let mut domains = column_domains(filters);
+    pub(crate) fn new(context: Context, scan: &FileScan, yielded: &[usize], filters: &[Expr]) -> Result<Self> {
+        let missing = |position| error!(GenericInternalError, "The table has no column {position}");
+        let yielded =
+            yielded.iter().map(|position| definition(&scan.columns, *position).ok_or_else(|| missing(*position)));
+        let yielded: Vec<_> = yielded.collect::<Result<_>>()?;
+        let mut filters = filters.to_vec();
+        filters.iter_mut().for_each(|filter| filter.substitute(&|id| definition(&scan.columns, id.position())));
+
+        let read: BTreeSet<_> =
+            yielded.iter().chain(&filters).flat_map(Expr::columns).map(ColumnId::position).collect();
+        let keys = scan
+            .deletes
+            .iter()
+            .flat_map(|set| if let DeleteKind::Keys { columns } = &set.kind { &columns[..] } else { &[] });
+        let positions = Vec::from_iter(read.iter().chain(keys).copied().collect::<BTreeSet<_>>());
+        let place = |id: &ColumnId| positions.partition_point(|other| *other < id.position());
+        let mut domains = column_domains(&filters);
         let column = |position: &usize| {
-            let (info, field) = (table.get(*position).zip(fields.get(*position)))
-                .ok_or_else(|| error!(GenericInternalError, "The table has no column {position}"))?;
-            let restriction = domains.remove(position).map(|allowed| Restriction::new(allowed, &info.ty));
-            Ok(Column { name: info.name.clone(), ty: info.ty.clone(), field: field.clone(), restriction })
+            let FileColumn { name, ty, source } =
+                scan.columns.get(*position).ok_or_else(|| missing(*position))?.clone();
+            let restriction = domains.remove(position).map(|allowed| Restriction::new(allowed, &ty));
+            Ok(Column { name, ty, source, restriction, only_for_deletes: !read.contains(position) })
         };
         let columns: Vec<_> = positions.iter().map(column).collect::<Result<_>>()?;
 
@@ -94,21 +111,55 @@ impl Request {
             let test = Expr::and(run.iter().cloned());
             let layout = Vec::from_iter(test.columns());
             Ok(Stage {
-                inputs: layout.iter().map(|id| place(id.position())).collect(),
-                test: Evaluator::new(&test, &layout, environment)?,
-                implied_by: Domain::of(&test).map(|(id, _)| place(id.position())),
+                inputs: layout.iter().map(place).collect(),
+                test: Evaluator::new(&test, &layout, &context.environment)?,
+                implied_by: Domain::of(&test).map(|(id, _)| place(&id)),
             })
         };
         let stages =
             filters.chunk_by(|left, right| left.columns() == right.columns()).map(stage).collect::<Result<_>>()?;
-        let output: Vec<_> = output.iter().copied().map(place).collect();
-        let schema = arrow_form::schema(output.iter().map(|column| &columns[*column].ty));
-        let has_names = fields.iter().any(|field| !field.names.is_empty());
-        Ok(Self { connector, io, columns, stages, output, schema, has_names })
+        let layout = Vec::from_iter(yielded.iter().flat_map(Expr::columns).collect::<BTreeSet<_>>());
+        let result = |expr: &Expr| match expr.as_column() {
+            Some(id) => Ok(Yielded::Column(layout.partition_point(|other| *other < id))),
+            None => Evaluator::new(expr, &layout, &context.environment).map(Yielded::Computed),
+        };
+        let (output, results) =
+            (layout.iter().map(place).collect(), yielded.iter().map(result).collect::<Result<_>>()?);
+        let schema = arrow_form::schema(yielded.iter().map(|expr| &expr.ty));
+        let is_named = |column: &FileColumn| matches!(&column.source, ColumnSource::Field { field, .. } if !field.names.is_empty());
+        let has_names = scan.columns.iter().any(is_named);
+        Ok(Self { context, columns, positions, stages, output, results, schema, has_names })
+    }
+
+    /// The place among the request's columns of one of the scan's.
+    pub(crate) fn place(&self, position: usize) -> usize {
+        self.positions.partition_point(|other| *other < position)
+    }
+
+    /// What the scan yields for these values of the output.
+    pub(crate) fn batch(&self, output: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
+        let column = |result: &Yielded| match result {
+            Yielded::Column(place) => Ok(output[*place].clone()),
+            Yielded::Computed(evaluator) => evaluator.evaluate(output, rows),
+        };
+        let columns = self.results.iter().map(column).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
     }
 
     /// The stages to run on rows that are known to meet the restrictions of the columns that are `satisfied`.
     pub(crate) fn stages_for<'a>(&'a self, satisfied: &[bool]) -> impl Iterator<Item = &'a Stage> {
         self.stages.iter().filter(|stage| !stage.implied_by.is_some_and(|column| satisfied[column]))
     }
+}
+
+/// The column at `position`, in terms of those that files have.
+fn definition(columns: &[FileColumn], position: usize) -> Option<Expr> {
+    let read = |position: usize| {
+        Some(Expr::new(Op::Column(ColumnId::at(position)), Vec::new(), columns.get(position)?.ty.clone()))
+    };
+    let ColumnSource::Inheriting { stored, inherited } = &columns.get(position)?.source else { return read(position) };
+    let add = |sum, term: &usize| Some(Expr::call(names::ADD, vec![sum, read(*term)?], Type::Bigint));
+    let sum = inherited.iter().try_fold(Expr::bigint(0), add)?;
+    Some(Expr::new(Op::Coalesce, vec![read(*stored)?, sum], Type::Bigint))
 }

@@ -7,12 +7,13 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use lakegate_connector::{Connector, FileErrorCodes, FileLocation, FileSplit, RemoteFile, store_failure};
-use lakegate_types::{Error, Result};
+use lakegate_connector::{Connector, FileErrorCodes, FileFormat, FileLocation, FileSplit, RemoteFile, store_failure};
+use lakegate_types::calendar::PICOS_PER_MILLI;
+use lakegate_types::{Error, Result, Value, Zoned};
 use object_store::ObjectStoreExt;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
@@ -46,6 +47,7 @@ enum Origin {
 #[derive(Clone)]
 pub(crate) struct Source {
     identity: Identity,
+    format: FileFormat,
     codes: FileErrorCodes,
     access: Access,
 }
@@ -74,7 +76,7 @@ impl Source {
             }
         };
         let identity = Identity { location: split.location.as_str().into(), size, version: split.version, origin };
-        Ok(Self { identity, codes, access })
+        Ok(Self { identity, format: split.format, codes, access })
     }
 
     pub(crate) fn identity(&self) -> &Identity {
@@ -116,15 +118,43 @@ impl Source {
     }
 
     pub(crate) fn bad_data(&self, cause: impl Display) -> Error {
-        Error::new(self.codes.bad_data, format!("Cannot read Parquet file {}: {cause}", self.identity.location))
+        let format = match self.format {
+            FileFormat::Parquet => "Parquet",
+            FileFormat::Orc => "ORC",
+            FileFormat::Avro => "Avro",
+            FileFormat::Bitmaps => "delete",
+        };
+        Error::new(self.codes.bad_data, format!("Cannot read {format} file {}: {cause}", self.identity.location))
     }
 
-    /// Runs a step of decoding. The `parquet` crate panics on some kinds of damage.
+    /// Runs a step of decoding. The `parquet` and `orc-rust` crates panic on some kinds of damage.
     pub(crate) fn guard<T>(&self, step: impl FnOnce() -> Result<T, Cause>) -> Result<T> {
         catch_unwind(AssertUnwindSafe(step))
             .unwrap_or_else(|_| Err("it is damaged".into()))
             .map_err(|cause| self.bad_data(cause))
     }
+}
+
+/// As a `timestamp(3) with time zone`.
+pub(crate) async fn modified_time(
+    connector: &dyn Connector,
+    split: &FileSplit,
+    location: &FileLocation,
+) -> Result<Value> {
+    let time = match location {
+        FileLocation::Local(path) => {
+            path.metadata().and_then(|facts| facts.modified()).map_err(|cause| cause.to_string())
+        }
+        FileLocation::Remote(file) => file
+            .store
+            .head(&file.path)
+            .await
+            .map(|facts| facts.last_modified.into())
+            .map_err(|cause| store_failure(&cause)),
+    };
+    let time = time.map_err(|cause| unreadable(connector.file_error_codes(), &split.location, cause))?;
+    let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().cast_signed();
+    Ok(Value::Wide(Zoned::utc(millis * i128::from(PICOS_PER_MILLI)).pack()))
 }
 
 fn unreadable(codes: FileErrorCodes, location: &str, cause: impl Display) -> Error {

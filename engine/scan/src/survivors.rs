@@ -1,7 +1,11 @@
 //! Which rows of a piece have passed the filters so far, and the cheapest way to decode just those.
 
+use std::ops::Range;
+
+use arrow::array::{BooleanBufferBuilder, Int64Array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
+use roaring::RoaringTreemap;
 
 const WORD: usize = u64::BITS as usize;
 /// Stopping and restarting a decoder costs about as much as decoding this many words' worth of values. Shorter gaps
@@ -23,6 +27,42 @@ impl Survivors {
 
     pub(crate) fn count(&self) -> usize {
         self.count
+    }
+
+    /// The candidates' positions in their file, where `first_row` rows come before their group.
+    fn ranges(&self, mut first_row: u64) -> impl Iterator<Item = Range<u64>> {
+        self.candidates.iter().filter_map(move |run| {
+            let start = first_row;
+            first_row += run.row_count as u64;
+            (!run.skip).then_some(start..first_row)
+        })
+    }
+
+    /// The survivors' positions in their file.
+    pub(crate) fn positions(&self, first_row: u64) -> Int64Array {
+        let all: Vec<_> = self.ranges(first_row).flatten().map(u64::cast_signed).collect();
+        match &self.alive {
+            Some(alive) => Int64Array::from_iter_values(alive.set_indices().map(|index| all[index])),
+            None => all.into(),
+        }
+    }
+
+    /// One bit for each candidate, which is set unless its position is in one of `deleted`.
+    pub(crate) fn outside(&self, deleted: &[&RoaringTreemap], first_row: u64) -> BooleanBuffer {
+        let mut bits = BooleanBufferBuilder::new(self.count);
+        for range in self.ranges(first_row) {
+            let offset = bits.len();
+            bits.append_n((range.end - range.start) as usize, true);
+            for (high, bitmap) in deleted.iter().flat_map(|positions| positions.bitmaps()) {
+                let base = u64::from(high) << u32::BITS;
+                let Ok(start) = u32::try_from(range.start.saturating_sub(base)) else { continue };
+                let positions = bitmap.range(start..).map(|low| base + u64::from(low));
+                for position in positions.take_while(|position| *position < range.end) {
+                    bits.set_bit(offset + (position - range.start) as usize, false);
+                }
+            }
+        }
+        bits.finish()
     }
 
     /// `passed` has one bit for each survivor.

@@ -124,6 +124,11 @@ impl Metadata for Tables<'_> {
         Ok(statistics)
     }
 
+    fn with_fields(&self, table: &TableInfo, paths: &[Vec<usize>]) -> Result<Option<Arc<TableInfo>>> {
+        let Source { connector, table: source } = self.source(table.id)?;
+        source.with_fields(paths).map(|wider| self.add(&table.name, Source { connector, table: wider })).transpose()
+    }
+
     fn pushdown(&self, table: &TableInfo) -> Result<Pushdown> {
         Ok(self.properties.borrow().pushdown(&table.name.catalog, self.source(table.id)?.connector.pushdown()))
     }

@@ -12,6 +12,7 @@ mod prune;
 mod set_operations;
 mod simplify;
 mod sources;
+mod subfields;
 
 use lakegate_plan::{ColumnIds, Functions, Metadata, Plan};
 use lakegate_types::Result;
@@ -62,6 +63,9 @@ impl Optimizer<'_> {
             self.rewrite_distinct_aggregates(node);
             Ok(())
         })?;
+        if self.options.push_into_sources {
+            self.scan_subfields(&mut plan)?;
+        }
         plan = self.push_filters(plan)?;
         plan = self.order_joins(plan)?;
         self.ask_sources(&mut plan)?;

@@ -139,6 +139,9 @@ pub trait Metadata {
 
     fn statistics(&self, table: TableId) -> Result<Arc<Statistics>>;
 
+    /// The table with a further column for each path: a column's position, and then those of fields within it.
+    fn with_fields(&self, table: &TableInfo, paths: &[Vec<usize>]) -> Result<Option<Arc<TableInfo>>>;
+
     /// What the table's catalog may be asked to derive.
     fn pushdown(&self, table: &TableInfo) -> Result<Pushdown>;
 

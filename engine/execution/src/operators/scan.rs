@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use datafusion_execution::memory_pool::MemoryReservation;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use lakegate_connector::{BatchStream, RemoteSplit, ScanRequest, Splits};
 use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Environment, Expr, Scan, ScanFilter, Support};
-use lakegate_scan::FileReader;
+use lakegate_scan::{Budget, Context, FileReader};
 use lakegate_types::Result;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -17,6 +18,7 @@ use tokio::sync::OnceCell;
 
 use super::compute::join_small_batches;
 use super::{Filter, KeyFilter, Operator, Task};
+use crate::errors::from_datafusion;
 use crate::memory::rows_size;
 use crate::{Progress, Source};
 
@@ -34,7 +36,27 @@ pub(crate) struct TableScan {
 
 pub(crate) enum Work {
     Files(Arc<FileReader>),
-    Remote { splits: Mutex<VecDeque<RemoteSplit>>, recheck: Option<Box<Filter>> },
+    Remote {
+        splits: Mutex<VecDeque<RemoteSplit>>,
+        recheck: Option<Box<Filter>>,
+    },
+    /// One partition takes them all.
+    Local {
+        batches: Mutex<Option<BatchStream>>,
+        recheck: Option<Box<Filter>>,
+    },
+}
+
+struct Reserved(MemoryReservation);
+
+impl Budget for Reserved {
+    fn grow(&self, bytes: usize) -> Result<()> {
+        self.0.try_grow(bytes).map_err(from_datafusion)
+    }
+
+    fn shrink(&self, bytes: usize) {
+        self.0.shrink(bytes);
+    }
 }
 
 fn local_filters(scan: &Scan) -> Vec<Expr> {
@@ -74,7 +96,7 @@ impl TableScan {
         Ok(filter.into_iter().map(|predicate| ScanFilter { predicate, support: Support::Exact }).collect())
     }
 
-    async fn plan_work(&self) -> Result<Arc<Work>> {
+    async fn plan_work(&self, task: &Task) -> Result<Arc<Work>> {
         let mut scan = self.scan.clone();
         for keys in &self.key_filters {
             scan.filters.extend(self.run_time_filters(keys)?);
@@ -83,28 +105,30 @@ impl TableScan {
             return Ok(Arc::new(Work::Remote { splits: Mutex::default(), recheck: None }));
         }
         let (request, local) = (scan_request(&scan, self.threads), local_filters(&scan));
+        let recheck = || {
+            let layout: Vec<_> = request.columns.iter().copied().map(ColumnId::at).collect();
+            let predicate =
+                (!local.is_empty()).then(|| Evaluator::new(&Expr::and(local.clone()), &layout, &self.environment));
+            let kept = (0..self.scan.columns.len()).collect();
+            Result::<_>::Ok(predicate.transpose()?.map(|predicate| Box::new(Filter { predicate, kept })))
+        };
         let work = match self.source.table.splits(&request).await? {
-            Splits::Files(files) => Work::Files(Arc::new(FileReader::new(
-                self.source.connector.clone(),
-                &self.scan.table.columns,
-                files,
-                &yielded(&self.scan),
-                &local,
-                &self.environment,
-                self.io.clone(),
-            )?)),
-            Splits::Remote(splits) => {
-                let layout: Vec<_> = request.columns.iter().copied().map(ColumnId::at).collect();
-                let predicate =
-                    (!local.is_empty()).then(|| Evaluator::new(&Expr::and(local), &layout, &self.environment));
-                let kept = (0..self.scan.columns.len()).collect();
-                let recheck = predicate.transpose()?.map(|predicate| Box::new(Filter { predicate, kept }));
-                Work::Remote { splits: Mutex::new(splits.into()), recheck }
+            Splits::Files(files) => {
+                let context = Context {
+                    connector: self.source.connector.clone(),
+                    environment: self.environment.clone(),
+                    io: self.io.clone(),
+                    budget: Arc::new(Reserved(task.reserve("a table's delete files"))),
+                };
+                Work::Files(Arc::new(FileReader::new(context, files, &yielded(&self.scan), &local)?))
             }
+            Splits::Remote(splits) => Work::Remote { splits: Mutex::new(splits.into()), recheck: recheck()? },
+            Splits::Local(batches) => Work::Local { batches: Mutex::new(Some(batches)), recheck: recheck()? },
         };
         let splits = match &work {
             Work::Files(_) => self.threads,
             Work::Remote { splits, .. } => splits.lock().len(),
+            Work::Local { .. } => 1,
         };
         self.progress.total_splits.fetch_add(splits as u64, Relaxed);
         Ok(Arc::new(work))
@@ -118,6 +142,10 @@ impl TableScan {
                     Work::Remote { splits, recheck } => {
                         let Some(split) = splits.lock().pop_front() else { break };
                         (self.source.connector.read(&split)?, recheck.as_ref())
+                    }
+                    Work::Local { batches, recheck } => {
+                        let Some(batches) = batches.lock().take() else { break };
+                        (batches, recheck.as_ref())
                     }
                 };
                 while let Some(batch) = batches.try_next().await? {
@@ -136,9 +164,9 @@ impl TableScan {
 }
 
 impl Operator for TableScan {
-    fn run(self: Arc<Self>, _: Task) -> Result<BatchStream> {
+    fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
         let started = async move {
-            let work = self.work.get_or_init(|| self.plan_work()).await.clone()?;
+            let work = self.work.get_or_init(|| self.plan_work(&task)).await.clone()?;
             let gathers = self.scan.limit.is_none() && matches!(*work, Work::Remote { recheck: Some(_), .. });
             let batches = self.read(work);
             Result::<_>::Ok(if gathers { join_small_batches(batches) } else { batches })
