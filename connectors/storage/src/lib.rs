@@ -1,9 +1,10 @@
-//! File storage for the lake formats: local files and S3, under Trino's property names.
+//! File storage for the lake formats: local files, S3, Google Cloud Storage and Azure, under
+//! Trino's property names.
 
+mod cloud;
 mod folders;
 mod listing;
 mod local;
-mod s3;
 
 use std::path::PathBuf;
 
@@ -13,50 +14,50 @@ use lakegate_connector::{ConnectorContext, FileLocation, Properties, store_failu
 use lakegate_types::{Error, ErrorCode, Result, bail};
 use object_store::ObjectStoreExt;
 
+use crate::cloud::Clouds;
+pub use crate::cloud::{Grant, Renewal};
 pub use crate::listing::ListedFile;
 use crate::local::Local;
-use crate::s3::S3;
 
 const REMOVALS_AT_ONCE: usize = 16;
 
 /// The file systems that one catalog may use. It holds secrets, so it has no `Debug`.
 pub struct Storage {
     local: Option<Local>,
-    s3: Option<S3>,
+    clouds: Clouds,
     failure: ErrorCode,
 }
 
 impl Storage {
-    /// Local files are on by default, except in a catalog that uses S3 and whose `warehouse` is not local. Failed reads
-    /// are reported as `failure`.
+    /// Local files are on by default, except in a catalog that uses an object store and whose `warehouse` is not
+    /// local. Failures are reported as `failure`.
     pub fn new(
         context: &ConnectorContext,
         properties: &mut Properties,
         warehouse: Option<&str>,
         failure: ErrorCode,
     ) -> Result<Self> {
-        let s3 = S3::new(context, properties)?;
+        let clouds = Clouds::new(context, properties)?;
         let local_warehouse = warehouse.is_some_and(|path| path.starts_with('/') || matches!(split(path).0, "file"));
-        Ok(Self { local: Local::new(properties, s3.is_none() || local_warehouse)?, s3, failure })
+        Ok(Self { local: Local::new(properties, !clouds.any_enabled() || local_warehouse)?, clouds, failure })
     }
 
     /// Locations are taken literally, as Trino and the table formats take them: `%2F` is three characters.
     pub fn locate(&self, location: &str) -> Result<FileLocation> {
-        match (split(location), &self.local, &self.s3) {
-            (("s3" | "s3a" | "s3n", path), _, Some(s3)) => s3.locate(path).map(FileLocation::Remote),
-            (("s3" | "s3a" | "s3n", _), _, None) => {
-                bail!(NotSupported, "Cannot read {location}: set fs.s3.enabled=true in the catalog's properties")
-            }
-            ((scheme @ ("" | "file" | "local"), path), Some(local), _) => {
+        match (split(location), &self.local) {
+            ((scheme @ ("" | "file" | "local"), path), Some(local)) => {
                 local.locate(path, scheme == "local").map(FileLocation::Local)
             }
-            (("" | "file" | "local", _), None, _) => {
-                bail!(NotSupported, "Cannot read {location}: set fs.local.enabled=true in the catalog's properties")
+            (("" | "file" | "local", _), None) => {
+                bail!(NotSupported, "Cannot use {location}: set fs.local.enabled=true in the catalog's properties")
             }
-            ((scheme, _), ..) => {
-                bail!(NotSupported, "Cannot read {location}: '{scheme}' file systems are not supported")
-            }
+            _ => self.clouds.locate(location).map(FileLocation::Remote),
         }
+    }
+
+    /// From now on, files under `folder` are reached with the credentials in `grant`, if it has any for their store.
+    pub fn lease(&self, folder: &str, grant: Grant, renewal: Renewal) -> Result<()> {
+        self.clouds.lease(folder, grant, renewal)
     }
 
     /// A whole file, such as one of a table's metadata.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lakegate_connector::create_folder;
 use lakegate_storage::Storage;
-use lakegate_types::{Error, Result, bail, error};
+use lakegate_types::{Result, bail, error};
 use sqlx::{AnyConnection, Executor, Row};
 
 use super::database::{Access, connect, open_sqlite};
@@ -27,7 +27,7 @@ const SET_UP: &str = "
         property_key VARCHAR(255), property_value VARCHAR(1000),
         PRIMARY KEY (catalog_name, namespace, property_key));
     CREATE TABLE IF NOT EXISTS lakegate_folders (path TEXT NOT NULL PRIMARY KEY);
-    INSERT INTO iceberg_namespace_properties
+    INSERT OR IGNORE INTO iceberg_namespace_properties
         SELECT 'lake', 'default', 'exists', 'true' FROM pragma_user_version WHERE user_version = 0;";
 
 pub(super) struct Lake {
@@ -54,61 +54,61 @@ impl Lake {
 
     /// Until the first write there is no database, and a read is answered by a new one in memory.
     pub(super) async fn open(&self, access: Access) -> Result<AnyConnection> {
-        let file = self.database();
-        let mut connection = match access {
-            Access::Read if !Path::new(&file).try_exists().map_err(|cause| self.failure(&cause))? => {
-                return self.blank().await;
-            }
-            Access::Read => open_sqlite(&file, false).await,
-            Access::Write => {
-                create_folder(Path::new(&self.folder)).map_err(|cause| self.failure(&cause))?;
-                open_sqlite(&file, true).await
-            }
-        }
-        .map_err(|cause| self.failure(&cause))?;
-        let version = connection.fetch_one("PRAGMA user_version").await.and_then(|row| row.try_get::<i64, _>(0));
-        match (version.map_err(|cause| self.failure(&cause))?, access) {
-            (FORMAT_VERSION, _) => {}
-            (0, Access::Read) => return self.blank().await,
-            (0, Access::Write) => set_up(&mut connection).await.map_err(|cause| self.failure(&cause))?,
-            (version, _) => bail!(
+        match self.open_at_version(access).await {
+            Ok((connection, FORMAT_VERSION)) => Ok(connection),
+            Ok((_, version)) => bail!(
                 NotSupported,
                 "{} has format version {version}, and this Lakegate knows only version {FORMAT_VERSION}. \
                  Use the newer release that wrote it",
                 self.folder
             ),
+            Err(cause) => bail!(IcebergCatalogError, "Cannot open the catalog in {}: {cause}", self.folder),
         }
-        self.follow_moves(&mut connection, access).await.map_err(|cause| self.failure(&cause))?;
-        Ok(connection)
     }
 
-    async fn blank(&self) -> Result<AnyConnection> {
-        let mut connection = connect("sqlite::memory:").await.map_err(|cause| self.failure(&cause))?;
-        set_up(&mut connection).await.map_err(|cause| self.failure(&cause))?;
-        Ok(connection)
+    async fn open_at_version(&self, access: Access) -> sqlx::Result<(AnyConnection, i64)> {
+        let file = self.database();
+        let mut connection = match access {
+            Access::Read if !Path::new(&file).try_exists()? => connect("sqlite::memory:").await?,
+            Access::Read => open_sqlite(&file, false).await?,
+            Access::Write => {
+                create_folder(Path::new(&self.folder))?;
+                open_sqlite(&file, true).await?
+            }
+        };
+        let version = connection.fetch_one("PRAGMA user_version").await?.try_get(0)?;
+        match version {
+            0 => set_up(&mut connection).await?,
+            FORMAT_VERSION => {}
+            _ => return Ok((connection, version)),
+        }
+        self.follow_moves(&mut connection, access == Access::Write || version == 0).await?;
+        Ok((connection, FORMAT_VERSION))
     }
 
     /// Iceberg's metadata holds absolute paths, so the database lists every path at which this folder was written.
     /// They all mean this folder, and never what may still be there.
-    async fn follow_moves(&self, connection: &mut AnyConnection, access: Access) -> sqlx::Result<()> {
+    async fn follow_moves(&self, connection: &mut AnyConnection, is_writing: bool) -> sqlx::Result<()> {
         let rows = connection.fetch_all("SELECT path FROM lakegate_folders").await?;
         let paths: Vec<String> = rows.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<_>>()?;
-        if access == Access::Write && !paths.contains(&self.folder) {
+        if is_writing && !paths.contains(&self.folder) {
             let insert = sqlx::query("INSERT OR IGNORE INTO lakegate_folders VALUES ($1)").bind(self.folder.as_str());
             insert.execute(connection).await?;
         }
         self.storage.redirect(paths.into_iter().map(PathBuf::from).collect(), self.folder.clone().into());
         Ok(())
     }
-
-    fn failure(&self, cause: &dyn std::fmt::Display) -> Error {
-        error!(IcebergCatalogError, "Cannot open the catalog in {}: {cause}", self.folder)
-    }
 }
 
 async fn set_up(connection: &mut AnyConnection) -> sqlx::Result<()> {
-    let script = format!("BEGIN IMMEDIATE; {SET_UP} PRAGMA user_version = {FORMAT_VERSION}; COMMIT");
-    connection.execute(script.as_str()).await.map(drop)
+    connection.execute("BEGIN IMMEDIATE").await?;
+    connection.execute(SET_UP).await?;
+    // Another engine may have come first, with the version of Iceberg's table that has no views.
+    let typed = "SELECT 1 FROM pragma_table_info('iceberg_tables') WHERE name = 'iceberg_type'";
+    if connection.fetch_all(typed).await?.is_empty() {
+        connection.execute("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)").await?;
+    }
+    connection.execute(format!("PRAGMA user_version = {FORMAT_VERSION}; COMMIT").as_str()).await.map(drop)
 }
 
 /// Without links or `..`, as far as `path` exists yet.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use lakegate_connector::{ConnectorContext, Properties, TableKind};
 use lakegate_types::{Result, bail, error};
 use percent_encoding::percent_decode_str;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -27,6 +28,7 @@ pub(super) struct Client {
     prefix: Option<String>,
     nested_namespaces: bool,
     views: bool,
+    headers: HeaderMap,
     pub(super) vended_credentials: bool,
     routes: OnceCell<Routes>,
 }
@@ -79,8 +81,9 @@ impl Client {
             nested_namespaces: flag("nested-namespace")?.unwrap_or(false),
             views: flag("view-endpoints")?.unwrap_or(true),
             vended_credentials: flag("vended-credentials")?.unwrap_or(false),
-            http: Http::new(context.io.clone()),
+            http: Http::new(context.io.clone(), properties)?,
             security: Security::new(properties, under(&uri, ["v1", "oauth", "tokens"]))?,
+            headers: headers(properties)?,
             uri,
             warehouse: properties.take("iceberg.rest-catalog.warehouse"),
             prefix: properties.take("iceberg.rest-catalog.prefix"),
@@ -142,6 +145,15 @@ impl Client {
         self.namespace_url(&id.namespace, &[collection, &id.name]).await
     }
 
+    /// Where to ask for a new table or view, if it can have a URL of its own.
+    pub(super) async fn creation_url(&self, id: &Identifier, kind: TableKind) -> Result<Option<Url>> {
+        let mut url = self.relation_url(id, kind).await?;
+        if let Some(Ok(mut path)) = url.as_mut().map(Url::path_segments_mut) {
+            path.pop();
+        }
+        Ok(url)
+    }
+
     /// `None` if the server says that there is no such thing.
     pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
         let answer = self.send(Method::GET, url, None).await.map_err(Failure::into_cause)?;
@@ -184,7 +196,9 @@ impl Client {
         body: Option<&Json>,
     ) -> Result<Answer, Failure> {
         let build = |client: &reqwest::Client, url| {
-            let request = token.iter().fold(client.request(method, url), RequestBuilder::bearer_auth);
+            let request = token
+                .iter()
+                .fold(client.request(method, url).headers(self.headers.clone()), RequestBuilder::bearer_auth);
             let request = body.into_iter().fold(request, RequestBuilder::json);
             match self.vended_credentials {
                 true => request.header("X-Iceberg-Access-Delegation", "vended-credentials"),
@@ -238,6 +252,20 @@ impl Client {
         let listed = self.pages(&url).await?.into_iter().flatten().flat_map(|page| page.identifiers);
         Ok(listed.map(|relation| relation.name).collect())
     }
+}
+
+/// From `Name: value, Other: value`, in which a backslash escapes a comma or a colon. Values may be secrets.
+fn headers(properties: &mut Properties) -> Result<HeaderMap> {
+    const NAME: &str = "iceberg.rest-catalog.http-headers";
+    // No header can hold a line break, so one can stand for an escaped comma.
+    let text = properties.take(NAME).unwrap_or_default().replace("\\,", "\n");
+    let headers = text.split(',').filter(|header| !header.trim().is_empty()).map(|header| {
+        let (name, value) = header.split_once(':')?;
+        let value = HeaderValue::from_str(&value.trim().replace('\n', ",").replace("\\:", ":")).ok()?;
+        Some((name.trim().parse::<HeaderName>().ok()?, value))
+    });
+    let invalid = || error!(ConfigurationInvalid, "Property '{NAME}' must be a list such as Name: value, Other: value");
+    headers.collect::<Option<_>>().ok_or_else(invalid)
 }
 
 /// The parser's own message might quote a credential.

@@ -1,8 +1,10 @@
 //! Requests to a REST catalog and its OAuth2 server. Errors quote no URL's password and no whole response.
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use lakegate_connector::with_root_cause;
-use lakegate_types::{Error, error};
+use lakegate_connector::{Properties, with_root_cause};
+use lakegate_types::{Error, Result, error};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
@@ -12,6 +14,8 @@ use crate::catalog::{CONNECT_TIMEOUT, Failure, REQUEST_TIMEOUT, on_io};
 
 pub(super) struct Http {
     io: Handle,
+    connect_timeout: Duration,
+    request_timeout: Duration,
     /// Made on first use, since loading the system's certificates would slow start-up.
     client: OnceCell<Client>,
 }
@@ -25,8 +29,14 @@ pub(super) struct Answer {
 }
 
 impl Http {
-    pub(super) fn new(io: Handle) -> Self {
-        Self { io, client: OnceCell::new() }
+    pub(super) fn new(io: Handle, properties: &mut Properties) -> Result<Self> {
+        let mut take = |name: &str| properties.take_duration(&format!("iceberg.rest-catalog.{name}-timeout"));
+        Ok(Self {
+            io,
+            connect_timeout: take("connection")?.unwrap_or(CONNECT_TIMEOUT),
+            request_timeout: take("socket")?.unwrap_or(REQUEST_TIMEOUT),
+            client: OnceCell::new(),
+        })
     }
 
     pub(super) async fn send(
@@ -41,7 +51,8 @@ impl Http {
             let error = error!(IcebergCatalogError, "Cannot reach the Iceberg REST catalog at {origin}: {cause}");
             if unsent { Failure::Refused(error) } else { Failure::Unknown(error) }
         };
-        let new_client = async || Client::builder().connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build();
+        let new_client =
+            async || Client::builder().connect_timeout(self.connect_timeout).timeout(self.request_timeout).build();
         let request = build(self.client.get_or_try_init(new_client).await.map_err(unreachable)?, url.clone());
         let (path, secret) = (url.path().to_owned(), secret.map(str::to_owned));
         let exchange = async move {

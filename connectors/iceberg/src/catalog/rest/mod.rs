@@ -3,6 +3,7 @@
 mod client;
 mod http;
 mod oauth;
+mod vended;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use async_trait::async_trait;
 use iceberg::spec::{MAIN_BRANCH, TableMetadata, ViewMetadata};
 use iceberg::{TableRequirement, TableUpdate, ViewUpdate};
 use lakegate_connector::{ConnectorContext, Properties, TableKind};
-use lakegate_storage::Storage;
+use lakegate_storage::{Grant, Storage};
 use lakegate_types::{ErrorCode, Result};
 use reqwest::Method;
 use serde::Deserialize;
@@ -20,6 +21,7 @@ use serde_json::{Value as Json, json};
 use url::Url;
 
 use self::client::Client;
+use self::vended::{Credential, Vendor};
 use super::{Catalog, Failure, Identifier, Keeper, Stored};
 use crate::metadata::Metadata;
 
@@ -34,6 +36,8 @@ pub(crate) struct Rest {
 struct Loaded {
     metadata: Box<RawValue>,
     metadata_location: Option<String>,
+    config: Option<Grant>,
+    storage_credentials: Option<Vec<Credential>>,
 }
 
 #[derive(Deserialize)]
@@ -53,11 +57,16 @@ impl Rest {
         self.client.change(Method::POST, url, Some(body)).await.map(drop)
     }
 
-    fn stored(&self, loaded: Loaded) -> Stored {
-        Stored { json: Box::<str>::from(loaded.metadata).into_string().into(), file: loaded.metadata_location }
+    /// `staging` is the request that `loaded` answers, if it staged a table.
+    fn stored(&self, id: &Identifier, loaded: Loaded, staging: Option<Json>) -> Result<Stored> {
+        let file = loaded.metadata_location.clone().filter(|_| staging.is_none());
+        if self.client.vended_credentials {
+            Vendor { client: self.client.clone(), id: id.clone(), staging }.lease(&self.storage, &loaded)?;
+        }
+        Ok(Stored { json: Box::<str>::from(loaded.metadata).into_string().into(), file })
     }
 
-    /// The server's own draft of a new table, which nobody sees before its commit. It chooses a location that is empty.
+    /// The server's own draft of a new table, which nobody sees before its commit. It chooses any location not given.
     pub(crate) async fn stage_table(&self, id: &Identifier, draft: &TableMetadata) -> Result<Stored, Failure> {
         let mut properties = draft.properties().clone();
         properties.insert("format-version".to_owned(), (draft.format_version() as u8).to_string());
@@ -72,13 +81,9 @@ impl Rest {
         if !draft.location().is_empty() {
             body["location"] = draft.location().into();
         }
-        // The table's own URL must be possible too.
-        let url = match self.client.relation_url(id, TableKind::Table).await? {
-            Some(_) => self.client.namespace_url(&id.namespace, &["tables"]).await?,
-            None => None,
-        };
-        let loaded = client::parse(&self.client.change(Method::POST, url, Some(body)).await?)?;
-        Ok(Stored { file: None, ..self.stored(loaded) })
+        let url = self.client.creation_url(id, TableKind::Table).await?;
+        let loaded = client::parse(&self.client.change(Method::POST, url, Some(body.clone())).await?)?;
+        Ok(self.stored(id, loaded, Some(body))?)
     }
 
     /// The server applies `updates` only if all that they may depend on is still as in `base`.
@@ -118,11 +123,7 @@ impl Rest {
         if !view.location().is_empty() {
             body["location"] = view.location().into();
         }
-        let url = match self.client.relation_url(id, TableKind::View).await? {
-            Some(_) => self.client.namespace_url(&id.namespace, &["views"]).await?,
-            None => None,
-        };
-        self.post(url, body).await
+        self.post(self.client.creation_url(id, TableKind::View).await?, body).await
     }
 
     pub(crate) async fn commit_view(
@@ -192,7 +193,7 @@ impl Catalog for Rest {
 
     async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>> {
         let Some(url) = self.client.relation_url(id, kind).await? else { return Ok(None) };
-        Ok(self.client.get(&url).await?.map(|loaded| self.stored(loaded)))
+        self.client.get(&url).await?.map(|loaded| self.stored(id, loaded, None)).transpose()
     }
 
     async fn rename(&self, id: &Identifier, kind: TableKind, to: &Identifier) -> Result<(), Failure> {
