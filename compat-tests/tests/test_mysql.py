@@ -3,11 +3,18 @@
 import itertools
 
 import pytest
+from sql_sources import MYSQL_KINDS
 
 from harness.pushdown import is_exact, matching
+from harness.services import MariaDb
 
 DATABASE = "mysql_connector"
 NUMBERS = itertools.count()
+
+
+@pytest.fixture(scope="module", params=MYSQL_KINDS)
+def mysql(request, stack):
+    return stack.get(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +78,7 @@ def table(server, mysql):
         ("decimal(5,2)", "-0.05", "decimal(5,2)", "-0.05"),
         ("decimal(5,2) zerofill", "1.5", "decimal(5,2)", "1.50"),
         ("decimal(38,10)", "9" * 28 + ".0123456789", "decimal(38,10)", "9" * 28 + ".0123456789"),
-        ("decimal(50,0)", "9" * 38, "decimal(38,0)", "9" * 38),
+        ("decimal(65,5)", "-" + "9" * 60 + ".00010", "number", "-" + "9" * 60 + ".0001"),
         ("char(3)", "'é'", "char(3)", "é  "),
         ("varchar(4)", "'😀 '", "varchar(4)", "😀 "),
         ("varchar(4) CHARSET latin1", "'é€'", "varchar(4)", "é€"),
@@ -95,10 +102,14 @@ def table(server, mysql):
         ("timestamp(3)", "'2024-01-01 00:00:00.5'", "timestamp(3) with time zone", "2024-01-01 00:00:00.500 UTC"),
     ],
 )
-def test_types(sql, table, declaration, stored, type, value):
+def test_types(sql, mysql, table, declaration, stored, type, value):
+    if declaration == "json" and isinstance(mysql, MariaDb):
+        type, value = "varchar", stored.strip("'")
     name = table(declaration, stored, "NULL")
     assert sql.rows(f"SELECT typeof(x), x FROM {name} ORDER BY id") == [(type, value), (type, None)]
     assert matching(sql, name, "x IS NULL") == [1]
+    passed = f"TABLE(system.query('SELECT * FROM {DATABASE}.{name}'))"
+    assert sql.rows(f"SELECT typeof(x), x FROM {passed} WHERE id = 0") == [(type, value)]
 
 
 def test_unsupported_types_are_hidden_or_text(sql, lenient, table):
@@ -164,7 +175,7 @@ def test_other_filters_keep_trinos_meaning(sql, table, declaration, values, cond
     assert matching(sql, table(declaration, *values), condition) == ids
 
 
-@pytest.mark.parametrize("collation", ["utf8mb4_0900_ai_ci", "utf8mb3_unicode_ci", "latin1_general_ci"])
+@pytest.mark.parametrize("collation", ["utf8mb4_unicode_520_ci", "utf8mb3_unicode_ci", "latin1_general_ci"])
 def test_text_equality_uses_the_index(sql, mysql, table, collation):
     name = table(f"varchar(9) COLLATE {collation}", *(f"'é{number}'" for number in range(2000)), index=True)
     assert sql.rows(f"SELECT id FROM {name} WHERE x = 'é7'") == [(7,)]

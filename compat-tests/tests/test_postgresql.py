@@ -73,7 +73,13 @@ def table(server, postgresql):
         ("numeric(38,37)", "1." + "0" * 36 + "1", "decimal(38,37)", "1." + "0" * 36 + "1"),
         ("numeric(2,-5)", "1200000", "decimal(7,0)", "1200000"),
         ("numeric(2,5)", "0.00012", "decimal(5,5)", "0.00012"),
-        ("numeric", "1.23456", "decimal(38,20)", "1.23456" + "0" * 15),
+        ("numeric", "1.23456", "number", "1.23456"),
+        ("numeric", "1e40", "number", "1E+40"),
+        ("numeric", "-1e-21", "number", "-1E-21"),
+        ("numeric", "0.000", "number", "0"),
+        ("numeric", "-Infinity", "number", "-Infinity"),
+        ("numeric(50,2)", "NaN", "number", "NaN"),
+        ("numeric[]", "{10000.0001}", "array(number)", ["10000.0001"]),
         ("price", "1.5", "decimal(6,2)", "1.50"),
         ("money", "1.5", "varchar", "$1.50"),
         ("char(3)", "é", "char(3)", "é  "),
@@ -109,6 +115,7 @@ def test_types(sql, table, declaration, stored, type, value):
     name = table(declaration, stored, None)
     assert sql.rows(f"SELECT typeof(x), x FROM {name} ORDER BY id") == [(type, value), (type, None)]
     assert matching(sql, name, "x IS NULL") == [1]
+    assert sql.rows(f"SELECT typeof(x), x FROM TABLE(system.query('TABLE {name}')) WHERE id = 0") == [(type, value)]
 
 
 @pytest.mark.parametrize(("declaration", "text"), [("interval", "1 day"), ("inet", "10.0.0.1"), ("pair", "(,)")])
@@ -121,9 +128,7 @@ def test_unsupported_types_are_hidden_or_text(sql, lenient, table, declaration, 
 @pytest.mark.parametrize(
     ("declaration", "stored", "cause", "as_text"),
     [
-        ("numeric", "1e40", "18 digits before", "1" + "0" * 40),
-        ("numeric", "1e-21", "20 digits after", "0." + "0" * 20 + "1"),
-        ("numeric", "-Infinity", "infinity", "-Infinity"),
+        ("numeric", "1" * 201, "200 digits", "1" * 201),
         ("numeric(5,2)", "NaN", "NaN", "NaN"),
         ("timestamptz", "infinity", "infinity", "infinity"),
         ("int[]", "{{1},{2}}", "AS_JSON", "[[1],[2]]"),
@@ -160,6 +165,7 @@ LETTER_FILTERS = {
         ("mood", ["z", "a"], {"x = 'nope'": [], "x < 'b'": [1], "x IN ('z', 'nope')": [0]}),
         ("char(3)", ["a", "ab"], {"x = CAST('a' AS char(3))": [0]}),
         ("float8", ["1", "NaN", "Infinity", "-0", None], {"x > 5": [2], "x <> 1": [1, 2, 3], "NOT (x >= 1)": [1, 3]}),
+        ("numeric", ["1.50", "NaN", "1e40"], {"x = NUMBER '1.5'": [0], "x > 5": [2], "NOT (x < 5)": [1, 2]}),
         ("real", ["1.1", "NaN", "-0"], {"x = REAL '1.1'": [0], "NOT (x < REAL '1')": [0, 1], "x = REAL '0'": [2]}),
         ("boolean", ["t", "f", None], {"x": [0], "NOT x": [1], "x IS DISTINCT FROM true": [1, 2]}),
         ("time", ["24:00", "00:00", None], {"x = TIME '23:59:59.999999'": [0], "x < TIME '12:00:00'": [1]}),

@@ -1,14 +1,14 @@
 """What MySQL and PostgreSQL must both do."""
 
 import random
-from dataclasses import dataclass
 from decimal import Decimal
 
 import pytest
+from sql_sources import KINDS, Source, quoted
 
 from harness.process import free_port
 from harness.pushdown import is_exact, matching, remote_query
-from harness.services import MySql, PostgreSql
+from harness.relay import Relay
 from harness.watch import LogTail, eventually
 
 DATABASE = "relational"
@@ -37,46 +37,7 @@ AWKWARD = {
 PATTERNS = ["'a%'", "'_'", "'%\\b'", "'a!'", "'a#%' ESCAPE '#'", "'a\\_b' ESCAPE '\\'", "'%😀'", "'a_'", "''", "'s%'"]
 
 
-@dataclass
-class Source:
-    service: MySql | PostgreSql
-
-    @property
-    def is_mysql(self):
-        return isinstance(self.service, MySql)
-
-    def quote(self, name):
-        mark = "`" if self.is_mysql else '"'
-        return mark + name.replace(mark, mark * 2) + mark
-
-    def execute(self, script):
-        return self.service.execute(script, DATABASE)
-
-    def insert(self, table, rows):
-        marks = ", ".join(["%s"] * len(rows[0]))
-        with self.service.connect(DATABASE) as connection:
-            connection.cursor().executemany(f"INSERT INTO {self.quote(table)} VALUES ({marks})", rows)
-
-    def catalog(self, parameters="", **properties):
-        catalog = self.service.catalog() if self.is_mysql else self.service.catalog(DATABASE)
-        catalog["connection-url"] += parameters
-        return catalog | properties
-
-    def running(self, table):
-        """The ids of the connections that are reading `table`."""
-        if self.is_mysql:
-            listing = "SELECT id FROM performance_schema.processlist WHERE command <> 'Sleep' AND info"
-        else:
-            listing = "SELECT pid FROM pg_stat_activity WHERE state = 'active' AND query"
-        name = f"{self.quote(DATABASE)}.{self.quote(table)}"
-        rows = self.execute(f"{listing} LIKE concat('%FROM ', '{name}%')")
-        return [id for (id,) in rows]
-
-
 def create(source):
-    source.service.recreate_database(DATABASE)
-    if not source.is_mysql:
-        source.execute(f"CREATE SCHEMA {DATABASE}; ALTER DATABASE {DATABASE} SET search_path = {DATABASE}")
     source.execute("CREATE TABLE numbers (id int PRIMARY KEY, name varchar(20))")
     source.insert("numbers", [(id, f"number {id}") for id in range(1000)])
     source.execute(
@@ -89,24 +50,22 @@ def create(source):
     )
 
 
-@pytest.fixture(scope="module", params=["mysql", "postgresql"])
-def source(request):
-    source = Source(request.getfixturevalue(request.param))
+@pytest.fixture(scope="module", params=KINDS)
+def source(request, stack):
+    source = Source.recreated(stack.get(request.param), DATABASE)
     create(source)
     return source
 
 
 @pytest.fixture(scope="module")
 def server(lakegate, source):
-    dead = source.catalog()
-    dead["connection-url"] = dead["connection-url"].replace(str(source.service.port), str(free_port()))
     catalogs = {
         "db": source.catalog(),
         "single": source.catalog(**{"connection-pool.max-size": "1"}),
         "impatient": source.catalog("?socketTimeout=1000" if source.is_mysql else "?socketTimeout=1"),
         "lower_only": source.catalog(**{"case-insensitive-name-matching": "false"}),
         "wrong": source.catalog(**{"connection-password": "not-the-password"}),
-        "dead": dead,
+        "dead": source.catalog(port=free_port()),
         "unknown": source.catalog("?tcpKeepAlive=true&madeUp=url-secret"),
     }
     return lakegate(catalogs=catalogs)
@@ -115,10 +74,6 @@ def server(lakegate, source):
 @pytest.fixture(scope="module")
 def sql(server):
     return server.client("db", DATABASE)
-
-
-def quoted(text):
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 def test_columns_filter_and_limit_arrive(sql, source):
@@ -225,20 +180,24 @@ def test_a_clash_names_both(sql, source):
 
 def test_wide_decimals_are_lossless_unless_rounding_is_asked_for(sql, source, lakegate):
     source.execute("CREATE TABLE wide (id int, x decimal(65,25))")
-    values = ["0.25", "-0.25", "0.35", "0.2500000000000000000000001", "-0.01", "1e30"]
+    values = ["0.25", "-0.25", "0.35", "0.2500000000000000000000001", "-0.01", "1e30", "1e39"]
     source.insert("wide", [(id, Decimal(value)) for id, value in enumerate(values)])
-    assert sql.query("SELECT x FROM wide WHERE id = 1").columns == [("x", "decimal(38, 20)")]
-    assert sql.scalar("SELECT x FROM wide WHERE id = 1") == Decimal("-0.25")
-    sql.error("SELECT x FROM wide WHERE id = 3", "NUMERIC_VALUE_OUT_OF_RANGE", "20 digits after")
-    sql.error("SELECT x FROM wide WHERE id = 5", "NUMERIC_VALUE_OUT_OF_RANGE", "wide.x")
+    assert sql.scalar("SELECT typeof(x) FROM wide WHERE id = 1") == "number"
+    for id, value in enumerate(values):
+        assert matching(sql, "wide", f"x = NUMBER '{value}'") == [id]
 
     modes = ["UP", "DOWN", "CEILING", "FLOOR", "HALF_UP", "HALF_DOWN", "HALF_EVEN"]
     overflow = {"decimal-mapping": "allow_overflow", "decimal-default-scale": "1"}
-    rounding = lakegate({mode.lower(): source.catalog(**overflow, **{"decimal-rounding-mode": mode}) for mode in modes})
+    catalogs = {mode.lower(): overflow | {"decimal-rounding-mode": mode} for mode in modes}
+    catalogs |= {"exact": overflow, "strict": {"decimal-mapping": "STRICT"}}
+    rounding = lakegate({name: source.catalog(**properties) for name, properties in catalogs.items()})
+    rounding.client("exact", DATABASE).error("SELECT x FROM wide WHERE id = 0", "NUMERIC_VALUE_OUT_OF_RANGE", "after")
+    rounding.client("up", DATABASE).error("SELECT x FROM wide WHERE id = 6", "NUMERIC_VALUE_OUT_OF_RANGE", "wide.x")
+    assert rounding.client("strict", DATABASE).query("SELECT * FROM wide").columns == [("id", "integer")]
     for mode in modes:
         expected = [(Decimal(value).quantize(Decimal("0.1"), f"ROUND_{mode}"),) for value in values[:5]]
         assert rounding.client(mode.lower(), DATABASE).rows("SELECT x FROM wide WHERE id < 5 ORDER BY id") == expected
-    assert matching(rounding.client("half_up", DATABASE), "wide", "x = 0.3") == [0, 3]
+    assert matching(rounding.client("half_up", DATABASE), "(SELECT * FROM wide WHERE id < 6)", "x = 0.3") == [0, 3]
 
 
 def test_statistics_are_read_for_joins(sql, source):
@@ -296,6 +255,31 @@ def test_a_dropped_connection_is_an_error(sql, source):
     with pytest.raises(Exception, match="JDBC_ERROR.*Catalog 'db'"):
         cursor.fetchall()
     assert sql.scalar("SELECT count(*) FROM numbers") == 1000
+
+
+def test_a_network_that_fails_mid_result_is_an_error(lakegate, source):
+    parameters = "?connectTimeout=" + ("1000" if source.is_mysql else "1")
+    with Relay(source.service.port) as relay, lakegate({"db": source.catalog(parameters, relay.port)}) as server:
+        sql, query = server.client("db", DATABASE), "SELECT max_by(id, id), max(name) FROM large"
+        for size in (100_000, 1_000_000):
+            relay.cut_after(size)
+            sql.error(query, "JDBC_ERROR", "connection")
+        relay.stall_after(500_000)
+        sql.error(query, "JDBC_ERROR", "has stalled")
+        relay.resume()
+        assert sql.rows(query) == [(99_999, "number 99")]
+
+
+def test_the_pool_is_bounded(lakegate, source):
+    limits = {"connection-pool.max-size": "1", "connection-pool.wait-timeout": "300ms"}
+    with lakegate({"db": source.catalog(**limits)}) as server:
+        request = server.client("db", DATABASE).connection._create_request()
+        status = request.process(request.post("SELECT * FROM silent"))
+        status = request.process(request.get(status.next_uri))
+        eventually(lambda: source.running("silent"))
+        server.client("db", DATABASE).error("SELECT * FROM numbers", "JDBC_ERROR", "connection-pool.max-size")
+        request.delete(status.next_uri)
+        eventually(lambda: not source.running("silent"))
 
 
 def test_errors_name_the_cause_and_no_secret(server, sql, source):

@@ -7,6 +7,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from sql_sources import KINDS
 
 from harness.services import MySql, PostgreSql, Stack
 
@@ -139,14 +140,30 @@ def test_postgresql_tls(lakegate, own):
     outcomes(lakegate, postgresql, "public.probe", cases)
 
 
-@pytest.mark.parametrize("kind", [MySql, PostgreSql])
-def test_a_restarted_source_works_at_once(lakegate, own, kind):
+def test_pgvector(lakegate, own):
+    postgresql = own.get(PostgreSql)
+    postgresql.execute("CREATE EXTENSION vector; CREATE TABLE near (x vector(2)); INSERT INTO near VALUES ('[1.5,-2]')")
+    sql = lakegate({"pg": postgresql.catalog()}).client("pg", "public")
+    sql.rows("INSERT INTO near VALUES ARRAY[REAL '1e10', REAL '0.25']")
+    assert sql.rows("SELECT typeof(x), x FROM near") == [("array(real)", [1.5, -2]), ("array(real)", [1e10, 0.25])]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_restart_fails_a_scan_and_then_works_at_once(lakegate, own, kind):
     service = own.get(kind)
     service.execute("CREATE SCHEMA kept; CREATE TABLE kept.t (id int); INSERT INTO kept.t VALUES (7)")
+    service.execute("CREATE TABLE kept.digits (n int); INSERT INTO kept.digits VALUES " + ", ".join(["(0)"] * 50))
+    service.execute(
+        "CREATE VIEW kept.long AS SELECT repeat('x', 10000) AS x FROM kept.digits a, kept.digits b, kept.digits c"
+    )
     sql = lakegate({"asked": service.catalog(), "idle": service.catalog()}).client()
     query = "SELECT id FROM asked.kept.t UNION ALL SELECT id FROM idle.kept.t"
     assert sql.rows(query) == [(7,), (7,)]
+    cursor = sql.connection.cursor()
+    cursor.execute("SELECT * FROM asked.kept.long")
     own.stop(service)
+    with pytest.raises(Exception, match="JDBC_ERROR"):
+        cursor.fetchall()
     sql.error("SELECT id FROM asked.kept.t", "JDBC_ERROR", "connection refused")
     own.start(service)
     assert sql.rows(query) == [(7,), (7,)]

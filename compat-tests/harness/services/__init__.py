@@ -1,8 +1,9 @@
 """Real servers for tests. To add one, subclass `Service` and list it here."""
 
 from harness.services.base import Service, Stack
-from harness.services.elasticsearch import Elasticsearch
+from harness.services.elasticsearch import Elasticsearch, Elasticsearch8
 from harness.services.iceberg_rest import IcebergRest
+from harness.services.mariadb import MariaDb
 from harness.services.minio import Minio
 from harness.services.mysql import MySql
 from harness.services.opensearch import OpenSearch
@@ -12,7 +13,9 @@ from harness.services.trino import Trino
 __all__ = [
     "SOURCES",
     "Elasticsearch",
+    "Elasticsearch8",
     "IcebergRest",
+    "MariaDb",
     "Minio",
     "MySql",
     "OpenSearch",

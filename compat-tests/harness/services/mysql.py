@@ -26,28 +26,31 @@ class MySql(Service):
         return self.folder / "statements.log"
 
     def launch(self, stack: Stack) -> Daemon:
-        data, setup = self.folder / "data", self.folder / "setup.sql"
+        data = self.folder / "data"
         server: Command = [self.install() / "bin/mysqld", "--no-defaults", f"--datadir={data}"]
         if not data.exists():
             run(unprivileged([*server, "--initialize-insecure"]))
+        return Daemon(unprivileged([*server, *self.options(), "--mysqlx=OFF"]), self.log)
+
+    def options(self) -> list[str]:
+        """Those that MariaDB takes too."""
+        setup = self.folder / "setup.sql"
         setup.write_text(
             f"CREATE USER IF NOT EXISTS {self.user} IDENTIFIED BY '{self.password}';\n"
             f"GRANT ALL ON *.* TO {self.user} WITH GRANT OPTION;\n"
         )
-        options = [
+        return [
             f"--port={self.port}",
             f"--bind-address={LOOPBACK}",
             f"--socket={self.folder}/socket",
             f"--init-file={setup}",
             f"--general-log-file={self.statement_log}",
             "--general-log=ON",
-            "--mysqlx=OFF",
             "--skip-log-bin",
             "--max-connections=500",
             "--innodb-flush-log-at-trx-commit=0",
             "--default-time-zone=+00:00",
         ]
-        return Daemon(unprivileged([*server, *options]), self.log)
 
     def ready(self) -> bool:
         try:

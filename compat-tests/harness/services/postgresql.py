@@ -18,7 +18,7 @@ class PostgreSql(Service):
 
     @classmethod
     def install(cls) -> Path:
-        return conda.environment("postgresql", "postgresql==18.6")
+        return conda.environment("postgresql", "postgresql==18.6", "pgvector==0.8.1")
 
     @property
     def statement_log(self) -> Path:

@@ -74,7 +74,7 @@ impl Definitions for PostgreSqlDefinitions {
         match kind {
             "indirect" => Load {
                 begin: format!(
-                    "BEGIN; CREATE TABLE {STAGING} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA"
+                    "BEGIN; CREATE TEMPORARY TABLE {STAGING} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA"
                 ),
                 finish: Some(format!("INSERT INTO {table} ({columns}) SELECT * FROM {STAGING}")),
                 ..Load::transaction(STAGING.into())

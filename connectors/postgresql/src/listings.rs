@@ -51,7 +51,7 @@ pub(crate) fn describe(seeds: &str, before: &str) -> String {
             (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = typnamespace), typname, typtype::text, \
             nullif(modifier, -1)::text, CASE WHEN in_array THEN greatest(dimensions, 1)::text END, \
             (SELECT collisdeterministic::text FROM pg_catalog.pg_collation WHERE oid = own_collation), \
-            pg_catalog.getdatabaseencoding() \
+            pg_catalog.getdatabaseencoding(), nullif(own_collation, 0)::text \
         FROM (SELECT DISTINCT ON (relation, place) * FROM steps ORDER BY relation, place, depth DESC) AS ends \
             JOIN pg_catalog.pg_type t ON t.oid = type"
     )
@@ -98,7 +98,7 @@ impl Listings for PostgreSqlListings {
                 (SELECT relname FROM pg_catalog.pg_class WHERE oid = relation), place::text,"
             ),
             table_fields(),
-            ", NULL".repeat(7)
+            ", NULL".repeat(8)
         );
         Query::of_text(sql, &[schemas, tables])
     }

@@ -10,7 +10,7 @@ use crate::listings::describe;
 /// other databases or end sessions. All such are volatile, and of the volatile ones only these are known to be harmless.
 const HARMLESS: &str = "^(random|gen_|uuid|clock_timestamp$|timeofday$|current_query$|array_(sample|shuffle)$|pgp_|\
     pg_sleep|pg_.*_size$|pg_is_|pg_current_|pg_last_|pg_stat_get_|pg_partition_|pg_blocking_pids$|pg_lock_status$|\
-    pg_xact_status$|pg_sequence_last_value$)";
+    pg_stat_statements(_info)?$|pg_xact_status$|pg_sequence_last_value$)";
 
 /// It looks at every word, even in a comment or a text, so that it need not read SQL exactly as the server does.
 pub(crate) async fn refuse_side_effects(session: &mut dyn Session, query: &str) -> Result<()> {

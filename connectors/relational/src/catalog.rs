@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use lakegate_connector::{
-    BatchStream, Change, ColumnInfo, Connector, PropertyDeclaration, PropertyOwner, RelationName, RemoteSplit, Table,
-    TableDefinition, TableFunction, TableKind, TableListing, TableVersion, Write,
+    BatchStream, Change, ColumnInfo, Connector, PropertyDeclaration, PropertyOwner, Pushdown, RelationName,
+    RemoteSplit, Table, TableDefinition, TableFunction, TableKind, TableListing, TableVersion, Write,
 };
 use lakegate_types::{Result, Type, bail};
 
@@ -16,10 +16,11 @@ use crate::names::{Described, clash};
 use crate::passthrough::QueryFunction;
 use crate::pool::Pool;
 use crate::read::Read;
+use crate::relation::Relation;
 use crate::settings::Settings;
 use crate::stored::Stored;
 use crate::table::RemoteTable;
-use crate::{Definitions, Dialect, Listings, Mapping, Record};
+use crate::{Definitions, Dialect, Listings, Mapping, Record, VALUE};
 
 #[derive(Clone)]
 pub(crate) struct Catalog {
@@ -33,8 +34,7 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// How to read a column as its own type, unless the settings or its type forbid that.
     pub(crate) fn own_mapping(&self, description: &Record) -> Option<Mapping> {
-        let column = self.dialect.quote(description.text(0));
-        self.dialect.map(&column, description, self.settings.decimals).filter(|_| !self.is_forced_to_text(description))
+        self.dialect.map(VALUE, description, self.settings.decimals).filter(|_| !self.is_forced_to_text(description))
     }
 
     fn is_forced_to_text(&self, description: &Record) -> bool {
@@ -43,7 +43,7 @@ impl Catalog {
 
     pub(crate) fn mapping(&self, description: &Record) -> Option<Mapping> {
         self.own_mapping(description).or_else(|| {
-            let text = self.dialect.as_text(&self.dialect.quote(description.text(0)), description);
+            let text = self.dialect.as_text(VALUE, description);
             let as_text = self.settings.unsupported_as_varchar || self.is_forced_to_text(description);
             as_text.then(|| Mapping::untested(Type::VARCHAR, text))
         })
@@ -55,27 +55,27 @@ impl Catalog {
     }
 
     fn open(&self, mut described: Described) -> Result<Arc<dyn Table>> {
-        let (mut columns, mut mappings) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
         described.columns.retain(|description| {
             let Some(mapping) = self.mapping(description) else { return false };
-            columns.push(ColumnInfo {
+            let info = ColumnInfo {
                 nullable: description.text(1) == "YES" || mapping.reads_as_null.is_some(),
                 comment: comment(description.text(2)),
                 ..ColumnInfo::new(description.text(0).to_lowercase(), mapping.ty.clone())
-            });
-            mappings.push(mapping);
+            };
+            columns.push((info, description.text(0).into(), mapping));
             true
         });
         refuse_clash(&format!("a table '{}'", described.name), described.columns.iter())?;
         Ok(Arc::new(RemoteTable {
-            dialect: self.dialect.clone(),
-            pool: self.pool.clone(),
-            from: self.full_name(&described),
-            name: described.name.clone(),
             comment: comment(described.table.text(COMMENT)),
-            columns,
-            mappings,
-            stored: Some(Stored { catalog: self.clone(), described }),
+            relation: Arc::new(Relation::stored(
+                self.dialect.clone(),
+                self.full_name(&described),
+                &described.name,
+                columns,
+            )),
+            stored: Stored { catalog: self.clone(), described },
         }))
     }
 }
@@ -148,6 +148,10 @@ impl Connector for Catalog {
 
     fn table_function(&self, schema: &str, name: &str) -> Option<Arc<dyn TableFunction>> {
         ((schema, name) == ("system", "query")).then(|| Arc::new(QueryFunction(self.clone())) as _)
+    }
+
+    fn pushdown(&self) -> Pushdown {
+        self.settings.pushdown
     }
 
     fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {

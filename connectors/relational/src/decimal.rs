@@ -6,6 +6,7 @@ use lakegate_connector::Properties;
 use lakegate_types::{Result, Type, bail};
 
 use crate::Mapping;
+use crate::expression::power_of_ten_in_digits;
 
 const MAX_PRECISION: u8 = Type::MAX_DECIMAL_PRECISION;
 
@@ -72,9 +73,15 @@ impl WideDecimals {
             Policy::Rounded => self.scale.unwrap_or(0),
             Policy::Number => return Some(Mapping::ordered(Type::Number, column)),
         };
-        let ty = Type::decimal(MAX_PRECISION, scale.min(fraction));
-        let map = if self.rounding == Rounding::Unnecessary { Mapping::ordered } else { Mapping::opaque };
-        Some(map(ty, column).fallible())
+        let scale = scale.min(fraction);
+        let ty = Type::decimal(MAX_PRECISION, scale);
+        let too_large = format!("ABS({column}) >= {}", power_of_ten_in_digits(MAX_PRECISION - scale));
+        Some(match self.rounding {
+            Rounding::Unnecessary => {
+                Mapping::ordered(ty, column).fallible(format!("({too_large} OR {column} <> ROUND({column}, {scale}))"))
+            }
+            _ => Mapping::opaque(ty, column).fallible(too_large),
+        })
     }
 }
 

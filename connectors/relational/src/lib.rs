@@ -1,5 +1,6 @@
 //! The connector for a SQL database, given its [`Database`].
 
+mod aggregate;
 mod builder;
 mod cache;
 mod catalog;
@@ -7,18 +8,24 @@ mod cells;
 mod change;
 mod decimal;
 mod definitions;
+mod derived;
 mod dialect;
 mod driver;
+mod expression;
 mod filter;
+mod join;
 mod names;
 mod passthrough;
 mod pool;
 mod query;
 mod read;
+mod relation;
 mod settings;
 mod spool;
+mod sql;
 mod stored;
 mod table;
+mod top_n;
 mod write;
 
 use std::sync::Arc;
@@ -30,7 +37,7 @@ pub use crate::builder::{BatchBuilder, ColumnBuilder, unexpected_value};
 pub use crate::cells::{Cell, Cells};
 pub use crate::decimal::{DecimalDigits, Rounding, WideDecimals};
 pub use crate::definitions::{Definitions, Edit, Listings, Load, NewColumn, RowFormat, Spelling};
-pub use crate::dialect::{Dialect, Mapping, Operands};
+pub use crate::dialect::{Dialect, Mapping, Operands, Syntax, VALUE};
 pub use crate::driver::{Driver, Record, ResultColumn, Session, SharedScan};
 pub use crate::passthrough::subquery;
 pub use crate::pool::records;

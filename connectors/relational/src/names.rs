@@ -80,12 +80,11 @@ impl Catalog {
 
     /// That a table is missing is never taken from the cache.
     pub(crate) async fn describe(&self, schema: &str, table: &str) -> Result<Option<Described>> {
-        if self.pool.cache.may_be_stale()
-            && let Some(described) = self.locate(schema, table, |query| self.pool.records(query)).await?
-        {
-            return Ok(Some(described));
+        let remembered = self.locate(schema, table, |query| self.pool.records(query)).await?;
+        if remembered.is_some() || !self.pool.cache.may_be_stale() {
+            return Ok(remembered);
         }
-        self.describe_now(schema, table).await
+        Ok(self.describe_now(schema, table).await?.inspect(|_| self.pool.cache.forget()))
     }
 
     pub(crate) async fn describe_now(&self, schema: &str, table: &str) -> Result<Option<Described>> {

@@ -12,8 +12,9 @@ use lakegate_connector::{
 use lakegate_types::{Result, Type, Value, bail, error};
 
 use crate::catalog::{Catalog, refuse_clash};
+use crate::query::describe;
 use crate::read::{BEGIN_READ_ONLY, Read};
-use crate::table::RemoteTable;
+use crate::relation::Relation;
 use crate::{Mapping, ResultColumn};
 
 pub(crate) struct QueryFunction(pub Catalog);
@@ -48,47 +49,37 @@ impl TableFunction for QueryFunction {
         }
         refuse_clash("a result", described.iter().map(|column| &column.description))?;
 
-        let (mut columns, mut mappings) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
         for ResultColumn { description, testable } in &described {
             let (name, ty) = (description.text(0), description.text(3));
             let Some(mapping) = catalog.mapping(description) else {
                 bail!(NotSupported, "Column '{name}' has the unsupported type {ty}. Cast it in the query")
             };
-            columns.push(ColumnInfo::new(name, mapping.ty.clone()));
-            mappings.push(if *testable { mapping } else { Mapping::untested(mapping.ty, mapping.select) });
+            let mapping = if *testable { mapping } else { Mapping::untested(mapping.ty, mapping.select) };
+            columns.push((ColumnInfo::new(name, mapping.ty.clone()), name.into(), mapping));
         }
-        let (dialect, pool, name) = (catalog.dialect.clone(), catalog.pool.clone(), "query".into());
-        Ok(Arc::new(PassedThrough(RemoteTable {
-            dialect,
-            pool,
-            from,
-            name,
-            comment: None,
-            columns,
-            mappings,
-            stored: None,
-        })))
+        Ok(Arc::new(PassedThrough(Relation::stored(catalog.dialect.clone(), from, "query", columns))))
     }
 }
 
 /// It takes filters and a limit, but is never part of another table's statement, which would be unguarded.
-struct PassedThrough(RemoteTable);
+struct PassedThrough(Relation);
 
 #[async_trait]
 impl Table for PassedThrough {
     fn columns(&self) -> &[ColumnInfo] {
-        self.0.columns()
+        &self.0.infos
     }
 
     fn support(&self, filter: &Expr) -> Result<Support> {
-        self.0.support(filter)
+        Ok(self.0.support(filter))
     }
 
     fn describe(&self, request: &ScanRequest) -> Vec<String> {
-        self.0.describe(request)
+        describe(self.0.query(request, None))
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        Ok(Splits::Remote(vec![RemoteSplit::new(&Read::Guarded(self.0.query(request)?))?]))
+        Ok(Splits::Remote(vec![RemoteSplit::new(&Read::Guarded(self.0.query(request, None)?))?]))
     }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-use lakegate_connector::Properties;
+use lakegate_connector::{Properties, Pushdown, take_pushdown};
 use lakegate_types::{Result, bail, error};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -17,9 +17,7 @@ const IGNORED: &[&str] = &[
     "metadata.cache-missing",
     "case-insensitive-name-matching.cache-ttl",
     "domain-compaction-threshold",
-    "aggregation-pushdown.enabled",
-    "topn-pushdown.enabled",
-    "join-pushdown.*",
+    "join-pushdown.automatic.*",
     "complex-expression-pushdown.enabled",
     "complex-join-pushdown.enabled",
     "dynamic-filtering.*",
@@ -35,6 +33,7 @@ const LONGEST_CACHE_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
 
 pub struct Settings {
     pub decimals: WideDecimals,
+    pub(crate) pushdown: Pushdown,
     pub(crate) match_any_case: bool,
     pub(crate) unsupported_as_varchar: bool,
     pub(crate) types_as_varchar: Vec<String>,
@@ -55,6 +54,7 @@ impl Settings {
             .take_as("connection-pool.max-size", "a number from 1 to 65535", |text| text.parse::<NonZeroU16>().ok())?;
         Ok(Self {
             decimals: WideDecimals::take(properties)?,
+            pushdown: take_pushdown(properties, true)?,
             match_any_case: properties.take_bool("case-insensitive-name-matching")?.unwrap_or(true),
             unsupported_as_varchar: properties.take_choice("unsupported-type-handling", &handlings)?.unwrap_or(false),
             types_as_varchar: forced.split(',').map(|name| name.trim().into()).collect(),
