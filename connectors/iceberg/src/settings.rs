@@ -49,6 +49,7 @@ pub(crate) struct Settings {
     pub(crate) format_version: FormatVersion,
     /// The Iceberg properties that new tables start with.
     pub(crate) table_defaults: Vec<(&'static str, String)>,
+    pub(crate) write: crate::write::Settings,
 }
 
 impl Settings {
@@ -67,6 +68,7 @@ impl Settings {
             format_version: (properties.take_choice("iceberg.format-version", FORMAT_VERSIONS)?)
                 .unwrap_or(FormatVersion::V2),
             table_defaults: table_defaults(properties)?,
+            write: crate::write::Settings::new(properties)?,
         };
         properties.ignore(IGNORED);
         Ok(settings)

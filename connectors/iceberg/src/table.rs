@@ -164,7 +164,7 @@ impl Table for IcebergTable {
     }
 
     fn properties(&self) -> Result<PropertyValues> {
-        crate::definition::table_properties(&self.metadata)
+        Ok(crate::definition::table_properties(&self.metadata))
     }
 
     fn row_locator(&self) -> Option<RowLocator> {

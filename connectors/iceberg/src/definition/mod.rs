@@ -30,7 +30,7 @@ pub(crate) fn declarations(owner: PropertyOwner<'_>) -> Option<Vec<PropertyDecla
         }
         PropertyOwner::Table => Some(properties::declarations()),
         PropertyOwner::Procedure(name) => procedures::parameters(name),
-        PropertyOwner::Analyze | PropertyOwner::TableProcedure(_) => None, // WIRE: crate::maintenance::properties(owner)
+        PropertyOwner::Analyze | PropertyOwner::TableProcedure(_) => crate::maintenance::properties(owner),
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) async fn call(warehouse: &Arc<Warehouse>, procedure: &str, arguments:
             let snapshot = required("snapshot_id")?.as_i64();
             let snapshot = snapshot.ok_or_else(|| error!(InvalidProcedureArgument, "snapshot_id cannot be null"))?;
             let handle = warehouse.table(&name).await?.ok_or_else(|| not_found(&name))?;
-            bail!(NotSupported, "{} {snapshot}", handle.id()) // WIRE: crate::maintenance::rollback(&handle, snapshot).await
+            crate::maintenance::rollback(&handle, snapshot).await
         }
         _ => bail!(ProcedureNotFound, "Procedure not registered: system.{procedure}"),
     }

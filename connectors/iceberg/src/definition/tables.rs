@@ -98,7 +98,7 @@ fn invalid(cause: iceberg::Error) -> Error {
 pub(super) async fn alter(warehouse: &Arc<Warehouse>, name: &RelationName, alteration: &Alteration) -> Result<()> {
     let handle = warehouse.table(name).await?.ok_or_else(|| not_found(name))?;
     if let Alteration::Truncate = alteration {
-        bail!(NotSupported, "Truncating is not wired"); // WIRE: return crate::write::truncate(handle).await;
+        return crate::write::truncate(&handle).await;
     }
     handle.commit(|table| std::future::ready(updates(warehouse, &table, alteration))).await?;
     Ok(())
@@ -192,7 +192,7 @@ async fn remove_files(warehouse: &Warehouse, id: &Identifier, file: &str) -> Res
     }
     let owns_folder = is_alone && location::is_unique(table.location());
     if !(owns_folder && folders.iter().all(|folder| storage.is_under(table.location(), folder))) {
-        let files = Vec::<String>::new(); // WIRE: crate::maintenance::reachable(warehouse, &table).await?
+        let files = crate::maintenance::reachable(warehouse, &table).await?;
         let own = files.into_iter().filter(|file| folders.iter().any(|folder| storage.is_under(folder, file)));
         storage.discard(own.collect()).await;
     }
