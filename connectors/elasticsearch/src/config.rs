@@ -1,32 +1,31 @@
 //! A catalog's properties.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
 use elasticsearch::auth::Credentials;
 use elasticsearch::cert::Certificate;
-use lakegate_connector::Properties;
+use lakegate_connector::{Properties, Pushdown, take_pushdown};
 use lakegate_types::{Result, bail, error};
 use url::Url;
 
-const TUNING: [&str; 7] = [
-    "backoff-init-delay",
-    "backoff-max-delay",
-    "max-retry-time",
-    "node-refresh-interval",
-    "max-http-connections",
-    "http-thread-count",
-    // Only the configured hosts are ever contacted.
-    "ignore-publish-address",
-];
+/// Only the configured hosts are ever contacted, from the server's own threads.
+const TUNING: [&str; 3] = ["node-refresh-interval", "ignore-publish-address", "http-thread-count"];
+const DEFAULT_CONNECTIONS: u16 = 32;
 
 pub(crate) struct Config {
     pub(crate) hosts: Vec<Url>,
     pub(crate) schema: String,
-    pub(crate) scroll_size: u64,
+    /// Without it, pages are sized to suit their contents.
+    pub(crate) scroll_size: Option<u64>,
     pub(crate) scroll_timeout: Duration,
     pub(crate) request_timeout: Duration,
     pub(crate) connect_timeout: Duration,
+    pub(crate) first_backoff: Duration,
+    pub(crate) longest_backoff: Duration,
+    pub(crate) max_retry_time: Duration,
+    pub(crate) max_connections: u16,
+    pub(crate) pushdown: Pushdown,
     pub(crate) credentials: Option<Credentials>,
     /// PEM text that holds at least one certificate.
     pub(crate) authorities: Option<Vec<u8>>,
@@ -56,23 +55,34 @@ impl Config {
                     "'{prefix}.host' must list host names or addresses, without scheme or port"
                 )
             })?;
-        let mut duration = |suffix: &str, default_seconds: u64| -> Result<Duration> {
+        let mut duration = |suffix: &str, default_millis: u64| -> Result<Duration> {
             let parse = |text: &str| Properties::parse_duration(text).filter(|duration| duration.as_millis() > 0);
             let given = properties.take_as(&name(suffix), "a duration of 1ms or more, such as 10s", parse)?;
-            Ok(given.unwrap_or(Duration::from_secs(default_seconds)))
+            Ok(given.unwrap_or(Duration::from_millis(default_millis)))
         };
         Ok(Self {
             hosts,
-            scroll_timeout: duration("scroll-timeout", 60)?,
-            request_timeout: duration("request-timeout", 10)?,
-            connect_timeout: duration("connect-timeout", 1)?,
+            scroll_timeout: duration("scroll-timeout", 60_000)?,
+            request_timeout: duration("request-timeout", 10_000)?,
+            connect_timeout: duration("connect-timeout", 1000)?,
+            first_backoff: duration("backoff-init-delay", 500)?,
+            longest_backoff: duration("backoff-max-delay", 20_000)?,
+            max_retry_time: duration("max-retry-time", 30_000)?,
             schema: properties.take(&name("default-schema-name")).map_or("default".into(), |name| name.to_lowercase()),
             scroll_size: properties
                 .take_as(&name("scroll-size"), "a positive number", |text| text.parse::<NonZeroU32>().ok())?
-                .map_or(1000, |size| size.get().into()),
+                .map(|size| size.get().into()),
+            max_connections: properties
+                .take_as(&name("max-http-connections"), "a number from 1 to 65535", |text| text.parse().ok())?
+                .map_or(DEFAULT_CONNECTIONS, NonZeroU16::get),
+            pushdown: take_pushdown(properties, false)?,
             credentials: take_credentials(prefix, properties)?,
             authorities: truststore.map(|path| read_authorities(prefix, &path)).transpose()?,
         })
+    }
+
+    pub(crate) fn keep_alive(&self) -> String {
+        format!("{}ms", self.scroll_timeout.as_millis())
     }
 }
 
@@ -84,15 +94,38 @@ fn address(host: &str, port: u16, tls: bool) -> Option<Url> {
     Url::parse(&format!("{}://{host}:{port}", if tls { "https" } else { "http" })).ok()
 }
 
+#[derive(Clone, Copy)]
+enum Security {
+    Password,
+    ApiKey,
+}
+
 fn take_credentials(prefix: &str, properties: &mut Properties) -> Result<Option<Credentials>> {
-    let (user, password) = (format!("{prefix}.auth.user"), format!("{prefix}.auth.password"));
-    if properties.take_choice(&format!("{prefix}.security"), &[("PASSWORD", ())])?.is_some() {
-        return Ok(Some(Credentials::Basic(properties.require(&user)?, properties.require(&password)?)));
+    let [user, password, key] = ["user", "password", "api-key"].map(|name| format!("{prefix}.auth.{name}"));
+    let choices = [("PASSWORD", Security::Password), ("API_KEY", Security::ApiKey)];
+    let credentials = match properties.take_choice(&format!("{prefix}.security"), &choices)? {
+        Some(Security::Password) => {
+            Some(Credentials::Basic(properties.require(&user)?, properties.require(&password)?))
+        }
+        Some(Security::ApiKey) => Some(api_key(properties.require(&key)?.trim()).ok_or_else(|| {
+            error!(ConfigurationInvalid, "'{key}' must be the key's encoded form, or its id, a colon and its secret")
+        })?),
+        None => None,
+    };
+    for (name, security) in [(user, "PASSWORD"), (password, "PASSWORD"), (key, "API_KEY")] {
+        if properties.take(&name).is_some() {
+            bail!(ConfigurationInvalid, "'{name}' needs '{prefix}.security={security}'");
+        }
     }
-    if properties.take(&user).or(properties.take(&password)).is_some() {
-        bail!(ConfigurationInvalid, "'{user}' and '{password}' need '{prefix}.security=PASSWORD'");
-    }
-    Ok(None)
+    Ok(credentials)
+}
+
+fn api_key(text: &str) -> Option<Credentials> {
+    // The client library panics on a key that is no valid header.
+    (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())).then(|| match text.split_once(':') {
+        Some((id, secret)) => Credentials::ApiKey(id.into(), secret.into()),
+        None => Credentials::EncodedApiKey(text.into()),
+    })
 }
 
 fn read_authorities(prefix: &str, path: &str) -> Result<Vec<u8>> {

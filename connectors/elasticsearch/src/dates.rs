@@ -79,8 +79,7 @@ impl DateFormat {
     }
 }
 
-/// A decimal number times ten to the `power`, cut to a whole number. It may have an exponent, since the server
-/// respells numbers when it filters `_source`.
+/// A decimal number times ten to the `power`, cut to a whole number. It may have an exponent.
 pub(crate) fn scaled(text: &str, power: i32) -> Option<i128> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -111,6 +110,13 @@ fn named_pattern(name: &str) -> Option<String> {
         "date_hour_minute_second" => "uuuu-MM-dd'T'HH:mm:ss",
         "date_hour_minute_second_millis" | "date_hour_minute_second_fraction" => "uuuu-MM-dd'T'HH:mm:ss.S",
         "ordinal_date" => "uuuu-DDD",
+        "ordinal_date_time" => "uuuu-DDD'T'HH:mm:ss[.S]X",
+        "ordinal_date_time_no_millis" => "uuuu-DDD'T'HH:mm:ssX",
+        "hour" => "HH",
+        "hour_minute_second_millis" | "hour_minute_second_fraction" => "HH:mm:ss.S",
+        "time" => "HH:mm:ss.SX",
+        "time_no_millis" => "HH:mm:ssX",
+        "basic_ordinal_date" => "uuuuDDD",
         "hour_minute" => "HH:mm",
         "hour_minute_second" => "HH:mm:ss",
         "basic_date" => "uuuuMMdd",

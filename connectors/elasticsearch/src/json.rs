@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 /// A string that is copied only if it has escapes.
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
 /// Calls `visit` with each key and value of `object`, until it fails.
@@ -42,6 +42,26 @@ impl<'de, E> Visitor<'de> for Entries<'_, E> {
         }
         Ok(())
     }
+}
+
+/// Calls `visit` with each value at the dotted `path` within `value`, however the keys on the way are spelled.
+pub(crate) fn values_at<E: From<serde_json::Error>>(
+    value: &str,
+    path: &str,
+    visit: &mut dyn FnMut(&str) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut unseen = vec![value];
+    while let Some(value) = unseen.pop() {
+        if value.starts_with('[') {
+            unseen.extend(items(value)?.into_iter().rev().map(RawValue::get));
+        } else if value.starts_with('{') {
+            entries(value, &mut |key, inner| match path.strip_prefix(key) {
+                Some("") if inner != "null" => visit(inner),
+                rest => rest.and_then(|it| it.strip_prefix('.')).map_or(Ok(()), |rest| values_at(inner, rest, visit)),
+            })?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn items(array: &str) -> serde_json::Result<Vec<&RawValue>> {

@@ -4,10 +4,17 @@ mod client;
 mod config;
 mod dates;
 mod decode;
+mod derive;
 mod json;
 mod mapping;
+mod page;
 mod query;
-mod read;
+mod raw_query;
+mod rows;
+mod scroll;
+mod search;
+mod split;
+mod statistics;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,22 +23,25 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use elasticsearch::http::{Method, StatusCode};
 use lakegate_connector::{
-    BatchStream, Connector, ConnectorContext, Properties, RemoteSplit, Table, TableKind, TableListing, TableVersion,
+    BatchStream, Connector, ConnectorContext, Properties, Pushdown, RemoteSplit, Table, TableFunction, TableKind,
+    TableListing, TableVersion,
 };
 use lakegate_types::{Result, bail};
 use serde::Deserialize;
 
-use crate::client::{Client, Fault, path_of};
+use crate::client::{Client, Fault, Request, is_target, path_of};
 use crate::config::Config;
 use crate::mapping::{Index, Mapping};
+use crate::raw_query::RawQuery;
+use crate::split::Split;
 use crate::table::SearchTable;
 
 pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result<Arc<dyn Connector>> {
     let config = Config::take(&context.connector_name, properties)?;
-    Ok(Arc::new(Search { client: Arc::new(Client::new(context, config)?) }))
+    Ok(Arc::new(Cluster { client: Arc::new(Client::new(context, config)?) }))
 }
 
-struct Search {
+struct Cluster {
     client: Arc<Client>,
 }
 
@@ -49,19 +59,11 @@ struct Named {
     attributes: Vec<String>,
 }
 
-/// Whether the server would take `name` for indexes, and not for an endpoint, date arithmetic or a step in a path.
-fn is_target(name: &str) -> bool {
-    !matches!(name, "" | "." | "..")
-        && name.len() <= 1000
-        && !name.contains(['/', '\\', '?', '"', '<', '>', '|', ' ', '#'])
-        && name.split(',').all(|part| !part.is_empty() && !part.starts_with('_'))
-}
-
-impl Search {
+impl Cluster {
     /// The open indexes, aliases and data streams that are not hidden.
     async fn names(&self) -> Result<Vec<String>> {
-        let answer = self.client.ask(Method::Get, "/_resolve/index/*".into(), None).await?;
-        let Resolved { indices, aliases, data_streams } = self.client.parse(&answer)?;
+        let answer = self.client.ask(Request::new(Method::Get, "/_resolve/index/*")).await?;
+        let Resolved { indices, aliases, data_streams } = self.client.parse(self.client.text(&answer)?)?;
         let all = indices.into_iter().chain(aliases).chain(data_streams);
         Ok(all
             .filter(|named| !named.attributes.iter().any(|state| state == "closed"))
@@ -70,12 +72,12 @@ impl Search {
     }
 
     async fn mapping(&self, target: &str) -> Result<Option<Mapping>> {
-        let answer = self.client.ask(Method::Get, path_of(target, "?flat_settings=true"), None).await?;
+        let answer = self.client.ask(Request::new(Method::Get, path_of(target, "?flat_settings=true"))).await?;
         if answer.status == StatusCode::NOT_FOUND {
             return Ok(None);
         }
-        let indexes: BTreeMap<String, Index> = self.client.parse(&answer)?;
-        Ok((!indexes.is_empty()).then(|| Mapping::merge(&indexes)))
+        let indexes: BTreeMap<String, Index> = self.client.parse(self.client.text(&answer)?)?;
+        Ok((!indexes.is_empty()).then(|| Mapping::merge(target, &indexes)))
     }
 
     /// The server's name for a table, and its mapping. Unlike an index, an alias may have capitals.
@@ -96,7 +98,7 @@ impl Search {
 }
 
 #[async_trait]
-impl Connector for Search {
+impl Connector for Cluster {
     async fn schemas(&self) -> Result<Vec<String>> {
         Ok(vec![self.client.config.schema.clone()])
     }
@@ -121,7 +123,15 @@ impl Connector for Search {
         Ok(Some(Arc::new(SearchTable::new(self.client.clone(), target, query_string, mapping))))
     }
 
+    fn table_function(&self, schema: &str, name: &str) -> Option<Arc<dyn TableFunction>> {
+        ((schema, name) == ("system", "raw_query")).then(|| Arc::new(RawQuery) as _)
+    }
+
+    fn pushdown(&self) -> Pushdown {
+        self.client.config.pushdown
+    }
+
     fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {
-        Ok(read::read(self.client.clone(), split.request()?))
+        Ok(split.request::<Split>()?.read(self.client.clone()))
     }
 }

@@ -1,38 +1,54 @@
 //! An index, alias, data stream or pattern as a table, and the searches that scan it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use lakegate_connector::{ColumnInfo, Expr, RemoteSplit, ScanRequest, Splits, Statistics, Support, Table, names};
+use lakegate_connector::{ColumnInfo, Derivation, Expr, ScanRequest, Splits, Statistics, Support, Table, names};
 use lakegate_types::{Result, Type, bail};
 use serde_json::{Value as Json, json};
 
 use crate::client::{Client, Fault};
-use crate::mapping::{Field, Mapping};
-use crate::query::{Clause, Translator, has_esquery};
-use crate::read::{self, Output, Paging, Split};
+use crate::mapping::{Field, Mapping, Route};
+use crate::query::{Clause, Translator, has_esquery, tested_routes};
+use crate::rows::{Check, Decoder, Output};
+use crate::search::Search;
+use crate::split::{described, remote};
+use crate::{derive, statistics};
 
 const HIDDEN: [(&str, Type, Output); 3] = [
     ("_id", Type::VARCHAR, Output::Id),
     ("_source", Type::VARCHAR, Output::Source),
     ("_score", Type::Real, Output::Score),
 ];
-const LEAST_ROWS_PER_SLICE: u64 = 10_000;
-/// Each slice holds a scroll context open, and a node allows 500 by default.
-const MAX_SLICES: usize = 8;
-const MAX_DESCRIBED_CHARACTERS: usize = 4000;
 
+#[derive(Clone)]
 pub(crate) struct SearchTable {
-    client: Arc<Client>,
+    pub(crate) client: Arc<Client>,
     /// The name that searches use. It is never resolved to indexes, which would lose an alias's filter.
-    target: String,
+    pub(crate) target: String,
     /// The query of a table that is named `index: query`.
     query_string: Option<Clause>,
-    mapping: Mapping,
+    pub(crate) mapping: Arc<Mapping>,
     /// The mapping's fields, then the hidden columns.
-    columns: Vec<ColumnInfo>,
+    columns: Arc<[ColumnInfo]>,
     hidden: Vec<Output>,
+}
+
+/// The documents that a search is for.
+#[derive(Clone, Default)]
+pub(crate) struct Selection {
+    /// Those that are not exact are checked again by the engine.
+    pub(crate) filters: Vec<Expr>,
+    /// Filters that the server applies as supersets, and that only the connector checks again.
+    pub(crate) checks: Vec<Check>,
+}
+
+impl Selection {
+    pub(crate) fn tested(&self) -> BTreeSet<Route> {
+        let checked = self.checks.iter().map(|check| check.route.clone());
+        self.filters.iter().flat_map(tested_routes).chain(checked).collect()
+    }
 }
 
 impl SearchTable {
@@ -50,72 +66,53 @@ impl SearchTable {
             }
         }
         let query_string = query_string.map(|text| Clause::from_user(json!({"query_string": {"query": text}})));
-        Self { client, target, query_string, mapping, columns, hidden }
+        Self { client, target, query_string, mapping: Arc::new(mapping), columns: columns.into(), hidden }
     }
 
-    fn translator(&self) -> Translator<'_> {
+    pub(crate) fn translator(&self) -> Translator<'_> {
         let id = self.hidden.iter().position(|output| *output == Output::Id);
         Translator::new(&self.mapping, id.map(|position| self.mapping.fields.len() + position))
     }
 
-    fn query(&self, filters: &[Expr]) -> Result<Json> {
-        let mut clauses = self.translator().filters(filters)?;
+    pub(crate) fn query(&self, selection: &Selection) -> Result<Json> {
+        let translator = self.translator();
+        let mut clauses = translator.filters(&selection.filters)?;
+        clauses.extend(selection.checks.iter().filter_map(|check| translator.holding(&check.route, &check.domain())));
         clauses.extend(self.query_string.clone());
         Ok(Clause::root(clauses).json)
     }
 
-    /// The one split that would answer `request`, and the body of its search.
-    fn plan(&self, request: &ScanRequest) -> Result<(Split, Json)> {
-        let all_fields = &self.mapping.fields;
+    pub(crate) fn output(&self, column: usize) -> Option<Output> {
+        match column.checked_sub(self.mapping.fields.len()) {
+            Some(hidden) => self.hidden.get(hidden).cloned(),
+            None => Some(Output::Field(column)),
+        }
+    }
+
+    pub(crate) fn search(&self, selection: &Selection, outputs: Vec<Output>) -> Result<Search> {
         // Fields that only the server tests are read too: a match on one of several values must fail, not count.
-        let mut positions: BTreeSet<_> = request.columns.iter().copied().collect();
-        request.filters.iter().for_each(|filter| add_tested_columns(filter, &mut positions));
-        let (positions, fields): (Vec<_>, Vec<_>) =
-            positions.into_iter().filter_map(|position| Some((position, all_fields.get(position)?.clone()))).unzip();
-        if let Some(problem) = fields.iter().find_map(|field| field.problem.as_ref()) {
+        let tested = selection.tested().into_iter().filter_map(|route| route.first().copied());
+        let read = tested.chain(outputs.iter().filter_map(Output::column));
+        let fields: BTreeMap<_, _> =
+            read.filter_map(|position| Some((position, self.mapping.fields.get(position)?.clone()))).collect();
+        if let Some(problem) = fields.values().find_map(|field| field.problem.as_ref()) {
             return Err(self.client.error(Fault::Metadata, format!("in '{}', {problem}", self.target)));
         }
-        let output = |position: &usize| match position.checked_sub(all_fields.len()) {
-            Some(hidden) => self.hidden.get(hidden).copied(),
-            None => positions.binary_search(position).ok().map(Output::Field),
-        };
-        let outputs: Vec<_> = request.columns.iter().filter_map(output).collect();
-
-        // The server reads a star in a name as a wildcard, which at worst fetches more.
-        let source: Json = match (outputs.contains(&Output::Source), fields.is_empty()) {
-            (true, _) => true.into(),
-            (false, true) => false.into(),
-            (false, false) => fields.iter().map(|field| field.name.as_str()).collect(),
-        };
-        if let Some(index) = self.mapping.without_source.as_ref().filter(|_| source != false) {
+        let (positions, fields) = fields.into_iter().unzip();
+        let decoder = Decoder { positions, fields, checks: selection.checks.clone(), outputs };
+        if let Some(index) = self.mapping.without_source.as_ref().filter(|_| decoder.reads_source()) {
             let cause = format!("the index '{index}' has _source disabled, so its fields cannot be read");
             return Err(self.client.error(Fault::Metadata, cause));
         }
-
-        let query = self.query(&request.filters)?;
-        let page = self.client.config.scroll_size.min(self.mapping.max_page);
-        let (paging, mut body) = match request.limit {
-            Some(limit) if limit <= page => (Paging::OnePage, json!({"size": limit, "track_total_hits": false})),
-            _ if outputs.is_empty() && fields.is_empty() => (Paging::Count, read::count_body()),
-            _ => (Paging::Scroll, json!({"size": page})),
-        };
-        if paging != Paging::Count {
-            body["_source"] = source;
-            body["sort"] = json!(["_doc"]);
-        }
-        if outputs.contains(&Output::Score) {
-            body["track_scores"] = true.into();
-        }
-        body["query"] = query;
-        let split =
-            Split { target: self.target.clone(), body: String::new(), paging, limit: request.limit, fields, outputs };
-        Ok((split, body))
+        Ok(Search::new(self.target.clone(), self.query(selection)?, decoder, &self.mapping))
     }
 
-    async fn count(&self, query: Json) -> Result<u64> {
-        let mut body = read::count_body();
-        body["query"] = query;
-        read::count(&self.client, &self.target, body.to_string()).await
+    pub(crate) fn search_columns(&self, selection: &Selection, columns: &[usize]) -> Result<Search> {
+        self.search(selection, columns.iter().filter_map(|column| self.output(*column)).collect())
+    }
+
+    fn scan(&self, request: &ScanRequest) -> Result<Search> {
+        self.search_columns(&Selection { filters: request.filters.clone(), checks: Vec::new() }, &request.columns)
     }
 
     /// The columns that keep `filter`, which holds an `esquery`, from being exact.
@@ -128,19 +125,10 @@ impl SearchTable {
                 .iter()
                 .all(|test| matches!(self.translator().filter(test), Ok(Some(Clause { exact: true, .. }))))
             {
-                add_tested_columns(expr, &mut positions);
+                positions.extend(tested_routes(expr).iter().filter_map(|route| route.first()).copied());
             }
         }
         positions.into_iter().filter_map(|position| Some(self.columns.get(position)?.name.as_str())).collect()
-    }
-}
-
-/// Adds the columns whose values `filter` depends on. The column of an `esquery` only picks the table.
-fn add_tested_columns(filter: &Expr, positions: &mut BTreeSet<usize>) {
-    let mut unseen = vec![filter];
-    while let Some(expr) = unseen.pop() {
-        positions.extend(expr.as_column().map(|column| column.position()));
-        unseen.extend(expr.args.iter().filter(|_| !expr.is_call(names::ESQUERY)));
     }
 }
 
@@ -151,7 +139,7 @@ impl Table for SearchTable {
     }
 
     async fn statistics(&self) -> Result<Statistics> {
-        Ok(Statistics { rows: Some(self.count(self.query(&[])?).await? as f64), columns: Vec::new() })
+        statistics::estimate(self).await
     }
 
     fn support(&self, filter: &Expr) -> Result<Support> {
@@ -174,31 +162,15 @@ impl Table for SearchTable {
         Ok(support)
     }
 
+    async fn derive(&self, derivation: Derivation) -> Result<Option<Arc<dyn Table>>> {
+        Ok(derive::table(self, &derivation))
+    }
+
     fn describe(&self, request: &ScanRequest) -> Vec<String> {
-        let mut line = match self.plan(request) {
-            Ok((_, body)) => format!("search {}: {body}", self.target),
-            Err(cause) => cause.to_string(),
-        };
-        if let Some((cut, _)) = line.char_indices().nth(MAX_DESCRIBED_CHARACTERS) {
-            line.replace_range(cut.., "…");
-        }
-        vec![line]
+        described(&self.target, self.scan(request).map(|search| search.first_body(self, request.limit)))
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        let (mut split, mut body) = self.plan(request)?;
-        let mut slices = 1;
-        if split.paging == Paging::Scroll && request.limit.is_none() && request.parallelism > 1 {
-            let rows = self.count(body["query"].clone()).await?;
-            slices = (rows / LEAST_ROWS_PER_SLICE).clamp(1, request.parallelism.min(MAX_SLICES) as u64);
-        }
-        let splits = (0..slices).map(|id| {
-            if slices > 1 {
-                body["slice"] = json!({"id": id, "max": slices});
-            }
-            split.body = body.to_string();
-            RemoteSplit::new(&split)
-        });
-        Ok(Splits::Remote(splits.collect::<Result<_>>()?))
+        remote(self.scan(request)?.splits(self, request.limit, request.parallelism).await?)
     }
 }

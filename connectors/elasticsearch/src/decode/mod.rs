@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use lakegate_types::{ErrorCode, Result, arrow_form};
 
 use self::scalar::ScalarBuilder;
+pub(crate) use self::scalar::address_octets;
 use crate::json;
 use crate::mapping::{Field, Kind};
 
@@ -77,7 +78,7 @@ impl<'a> ObjectBuilder<'a> {
         json::entries(object, &mut |key, value| self.put_entry(row, key, value))
     }
 
-    fn put_entry(&mut self, row: usize, key: &str, value: &str) -> Outcome {
+    pub(crate) fn put_entry(&mut self, row: usize, key: &str, value: &str) -> Outcome {
         if value.starts_with('{') && self.name_prefixes.contains(key) {
             return json::entries(value, &mut |inner, value| self.put_entry(row, &format!("{key}.{inner}"), value));
         }
@@ -89,6 +90,14 @@ impl<'a> ObjectBuilder<'a> {
             Some((field, rest)) => field.put_inside(row, rest, value),
             None => Ok(()),
         }
+    }
+
+    /// Whether a value was met that the server may have respelled, if it filtered `_source`.
+    pub(crate) fn met_fraction(&self) -> bool {
+        self.fields.iter().any(|field| match &field.values {
+            Values::Scalars(scalars) => scalars.met_fraction,
+            Values::Objects(object, _) => object.met_fraction(),
+        })
     }
 
     pub(crate) fn finish(self, rows: usize) -> Result<Vec<ArrayRef>> {

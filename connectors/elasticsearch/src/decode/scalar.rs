@@ -23,6 +23,8 @@ pub(super) struct ScalarBuilder {
     scalar: Scalar,
     values: Values,
     len: usize,
+    /// Whether an unquoted number with a fraction or an exponent was read where a double's digits are not enough.
+    pub(super) met_fraction: bool,
 }
 
 enum Values {
@@ -68,7 +70,7 @@ impl ScalarBuilder {
             },
             Scalar::RawJson => Values::RawJson(Vec::new()),
         };
-        Self { scalar: scalar.clone(), values, len: 0 }
+        Self { scalar: scalar.clone(), values, len: 0, met_fraction: false }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -88,6 +90,9 @@ impl ScalarBuilder {
         }
         self.pad(row);
         self.len += 1;
+        self.met_fraction |= value.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+            && !matches!(self.values, Values::Float(_) | Values::Double(_))
+            && value.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
         let text = scalar_text(value)?;
         let appended = match &mut self.values {
             Values::RawJson(values) => {
@@ -111,10 +116,7 @@ impl ScalarBuilder {
             }
             Values::Text(values) => values.try_append_value(&text).ok(),
             Values::Binary(values) => STANDARD_PAD_INDIFFERENT.decode(&*text).ok().map(|it| values.append_value(it)),
-            Values::Ip(values) => text.parse().ok().map(|address| match address {
-                IpAddr::V4(address) => values.append_value(address.to_ipv6_mapped().octets()),
-                IpAddr::V6(address) => values.append_value(address.octets()),
-            }),
+            Values::Ip(values) => address_octets(&text).map(|it| values.append_value(it)),
             Values::Millis(values, format) => date(format, &text)?
                 .and_then(|nanos| i64::try_from(nanos.div_euclid(1_000_000) * 1000).ok())
                 .map(|micros| values.append_value(micros)),
@@ -173,6 +175,13 @@ impl ScalarBuilder {
             }
         }
     }
+}
+
+pub(crate) fn address_octets(text: &str) -> Option<[u8; 16]> {
+    Some(match text.parse().ok()? {
+        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+        IpAddr::V6(address) => address.octets(),
+    })
 }
 
 /// The number without its fraction, if it is in range.

@@ -1,6 +1,7 @@
 //! How what an index holds for a field may differ from the value in `_source`.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use serde_json::Value as Json;
 
@@ -8,6 +9,9 @@ use super::{Definition, Index};
 
 /// The `ignore_above` of Elasticsearch's `logsdb` indexes, which their mappings do not show.
 const LOGSDB_IGNORE_ABOVE: usize = 8191;
+/// The versions of indexes that list a field in `_ignored` for exceeding `ignore_above`: Elasticsearch's from 8 on.
+/// OpenSearch's are past the end.
+const LISTS_LONG_VALUES: Range<usize> = 8_000_000..1 << 27;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Indexing {
@@ -20,20 +24,28 @@ pub(crate) struct Indexing {
     /// What is indexed in place of an explicit null.
     pub(crate) null_value: Option<Json>,
     pub(crate) normalized: bool,
+    /// Whether a document may lack the field for being malformed or too long, and then names it in `_ignored`.
+    pub(crate) lists_ignored: bool,
+    /// Whether queries can search its terms.
+    pub(crate) has_terms: bool,
+    /// Whether it has doc values, which sorts and aggregations read.
+    pub(crate) has_column: bool,
 }
 
 /// What holds for a whole index.
 pub(super) struct Scope<'a> {
     pub(super) name: &'a str,
     pub(super) index: &'a Index,
+    /// How many indexes the table has.
+    pub(super) indexes: usize,
     pub(super) keeps_unmapped_fields: bool,
     /// The fields that also index other fields' values.
     copy_targets: HashSet<&'a str>,
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(name: &'a str, index: &'a Index) -> Self {
-        let mut scope = Self { name, index, keeps_unmapped_fields: false, copy_targets: HashSet::new() };
+    pub(super) fn new(name: &'a str, index: &'a Index, indexes: usize) -> Self {
+        let mut scope = Self { name, index, indexes, keeps_unmapped_fields: false, copy_targets: HashSet::new() };
         let mut unseen = vec![&index.mappings];
         while let Some(field) = unseen.pop() {
             let maps_new_fields = field["dynamic"].as_str().is_none_or(|mode| matches!(mode, "true" | "strict"));
@@ -52,44 +64,76 @@ impl<'a> Scope<'a> {
         !is_pruned && !is_shadowed && !self.copy_targets.contains(path)
     }
 
-    fn default_ignore_above(&self) -> Option<usize> {
-        let of_mode = (self.index.settings["index.mode"] == "logsdb").then_some(LOGSDB_IGNORE_ABOVE);
-        self.index.number("index.mapping.ignore_above").or(of_mode)
+    fn is_logs(&self) -> bool {
+        self.index.settings["index.mode"] == "logsdb"
+    }
+
+    fn ignore_above(&self, keyword: &Json) -> Option<usize> {
+        let own = keyword["ignore_above"].as_u64().and_then(|limit| limit.try_into().ok());
+        own.or(self.index.number("index.mapping.ignore_above")).or(self.is_logs().then_some(LOGSDB_IGNORE_ABOVE))
+    }
+
+    fn ignores_malformed(&self, field: &Json) -> bool {
+        let by_default = || self.index.settings["index.mapping.ignore_malformed"] == "true" || self.is_logs();
+        field["ignore_malformed"].as_bool().unwrap_or_else(by_default)
+    }
+
+    fn lists_long_values(&self) -> bool {
+        self.index.number("index.version.created").is_some_and(|version| LISTS_LONG_VALUES.contains(&version))
     }
 }
 
 impl Indexing {
     /// The way in which all of `definitions` index the field, if there is one.
     pub(super) fn shared(path: &str, definitions: &[Definition<'_>]) -> Option<Self> {
-        let mut all = definitions.iter().map(|definition| Self::of(path, definition));
-        let first = all.next()??;
-        all.all(|other| other.as_ref() == Some(&first)).then_some(first)
+        definitions.iter().map(|definition| Self::of(path, definition)).reduce(|one, other| one?.and(other?))?
+    }
+
+    fn and(self, other: Self) -> Option<Self> {
+        // Indexes of several versions agree on a keyword, except that only the newer ones list its long values.
+        let lists_ignored = match self.ignore_above {
+            Some(_) => self.lists_ignored && other.lists_ignored,
+            None => self.lists_ignored || other.lists_ignored,
+        };
+        Some(Self { lists_ignored, ..self }).filter(|both| *both == Self { lists_ignored, ..other })
     }
 
     fn of(path: &str, definition: &Definition<'_>) -> Option<Self> {
-        let Definition { scope, json, searchable, .. } = *definition;
-        if !searchable || !scope.indexes_source(path) || json["index"] == false {
+        let Definition { scope, json, searchable, alias_of, .. } = *definition;
+        if !searchable || !scope.indexes_source(alias_of.unwrap_or(path)) {
             return None;
         }
         match definition.type_name() {
-            "scaled_float" | "binary" => None,
+            "scaled_float" | "half_float" | "binary" | "wildcard" | "match_only_text" => None,
+            // An alias has no sub-fields.
+            "text" if alias_of.is_some() || json["index"] == false => None,
             "text" => {
                 let mut keywords = json["fields"].as_object()?.iter().filter(|(_, sub)| sub["type"] == "keyword");
                 let keyword = keywords.find_map(|(name, sub)| Self::direct(format!("{path}.{name}"), sub, scope))?;
                 Some(Self { parent: Some(path.into()), ..keyword })
             }
-            _ => Self::direct(path.into(), json, scope),
+            // Nor is it ever named in `_ignored`.
+            _ => Self::direct(path.into(), json, scope).filter(|it| alias_of.is_none() || !it.lists_ignored),
         }
     }
 
     fn direct(path: String, json: &Json, scope: &Scope<'_>) -> Option<Self> {
-        let own_limit = json["ignore_above"].as_u64().and_then(|limit| limit.try_into().ok());
-        (json["index"] != false && json.get("script").is_none()).then(|| Self {
+        let is_keyword = json["type"] == "keyword";
+        let ignore_above = scope.ignore_above(json).filter(|_| is_keyword);
+        let indexing = Self {
             path,
             parent: None,
-            ignore_above: own_limit.or(scope.default_ignore_above()).filter(|_| json["type"] == "keyword"),
+            ignore_above,
             null_value: json.get("null_value").filter(|value| !value.is_null()).cloned(),
             normalized: json["normalizer"].is_string(),
-        })
+            lists_ignored: match is_keyword {
+                true => ignore_above.is_some() && scope.lists_long_values(),
+                false => scope.ignores_malformed(json),
+            },
+            has_terms: json["index"] != false,
+            has_column: json["doc_values"] != false,
+        };
+        // Only a search finds the documents that hold the stand-in for null.
+        (json.get("script").is_none() && (indexing.has_terms || indexing.null_value.is_none())).then_some(indexing)
     }
 }

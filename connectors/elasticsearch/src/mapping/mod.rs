@@ -14,6 +14,8 @@ use self::indexing::Scope;
 /// The server's description of one index.
 #[derive(Deserialize)]
 pub(crate) struct Index {
+    #[serde(default)]
+    aliases: BTreeMap<String, Json>,
     mappings: Json,
     /// By their dotted names.
     settings: Json,
@@ -25,7 +27,14 @@ pub(crate) struct Mapping {
     pub(crate) without_source: Option<String>,
     pub(crate) max_terms: usize,
     pub(crate) max_page: u64,
+    /// The least number of shards in an index.
+    pub(crate) shards: usize,
+    /// Whether an alias may hide some of the indexes' documents.
+    pub(crate) is_filtered: bool,
 }
+
+/// A column's position, and then those of the row fields that lead to a value.
+pub(crate) type Route = Vec<usize>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Field {
@@ -34,6 +43,11 @@ pub(crate) struct Field {
     pub(crate) path: String,
     pub(crate) kind: Kind,
     pub(crate) is_array: bool,
+    /// For each index in which the field is an alias, the path that it stands for.
+    pub(crate) alias_of: BTreeMap<String, String>,
+    /// Whether all of the table's indexes map it.
+    #[serde(skip)]
+    pub(crate) is_everywhere: bool,
     /// Present if searching the index says something sure about the value in `_source`.
     #[serde(skip)]
     pub(crate) indexing: Option<Indexing>,
@@ -66,13 +80,16 @@ pub(crate) enum Scalar {
 }
 
 /// A field as one index maps it.
+#[derive(Clone, Copy)]
 struct Definition<'a> {
     scope: &'a Scope<'a>,
     json: &'a Json,
     /// Its part of `_meta.trino`.
     flags: &'a Json,
-    /// Whether a plain query reaches it: it is in no `nested` field, and in no object that is not indexed.
+    /// Whether a plain query reaches it: it is in no `nested` field or array, and in no object that is not indexed.
     searchable: bool,
+    /// For an alias, the path of the field that the rest describes.
+    alias_of: Option<&'a str>,
 }
 
 impl Index {
@@ -82,13 +99,11 @@ impl Index {
 }
 
 impl Mapping {
-    pub(crate) fn merge(indexes: &BTreeMap<String, Index>) -> Self {
-        let scopes: Vec<_> = indexes.iter().map(|(name, index)| Scope::new(name, index)).collect();
-        let roots = scopes.iter().map(|scope| {
-            let json = &scope.index.mappings;
-            let flags = json["_meta"].get("trino").unwrap_or(&json["_meta"]["presto"]);
-            Definition { scope, json, flags, searchable: true }
-        });
+    pub(crate) fn merge(target: &str, indexes: &BTreeMap<String, Index>) -> Self {
+        let scopes: Vec<_> = indexes.iter().map(|(name, index)| Scope::new(name, index, indexes.len())).collect();
+        let roots = scopes.iter().map(Definition::root);
+        let mut aliases = indexes.values().flat_map(|index| index.aliases.values());
+        let narrows = |alias: &Json| alias.get("filter").or(alias.get("search_routing")).is_some();
         let least = |setting, default| {
             indexes.values().map(|index| index.number(setting).unwrap_or(default)).min().unwrap_or(default).max(1)
         };
@@ -98,7 +113,14 @@ impl Mapping {
             without_source: without_source.map(|(name, _)| name.clone()),
             max_terms: least("index.max_terms_count", 65_536),
             max_page: least("index.max_result_window", 10_000) as u64,
+            shards: least("index.number_of_shards", 1),
+            is_filtered: !indexes.contains_key(target) && aliases.any(narrows),
         }
+    }
+
+    pub(crate) fn field(&self, route: &[usize]) -> Option<&Field> {
+        let (column, inner) = route.split_first()?;
+        inner.iter().try_fold(self.fields.get(*column)?, |row, position| row.children().get(*position))
     }
 }
 
@@ -106,10 +128,9 @@ impl Mapping {
 fn merge_children(parents: &[Definition<'_>], prefix: &str, all_mapped: bool) -> Vec<Field> {
     let mut children: BTreeMap<&str, Vec<Definition<'_>>> = BTreeMap::new();
     for parent in parents {
-        let searchable = parent.searchable && parent.type_name() != "nested" && parent.json["enabled"] != false;
-        for (name, json) in parent.json["properties"].as_object().into_iter().flatten() {
-            let child = Definition { scope: parent.scope, json, flags: &parent.flags[name], searchable };
-            children.entry(name).or_default().push(child);
+        for (name, child) in parent.children() {
+            let child = if child.type_name() == "alias" { child.aliased() } else { Some(child) };
+            children.entry(name).or_default().extend(child);
         }
     }
     let lax = |definitions: &[Definition<'_>]| definitions.iter().filter(|it| it.scope.keeps_unmapped_fields).count();
@@ -133,10 +154,18 @@ fn merge_children(parents: &[Definition<'_>], prefix: &str, all_mapped: bool) ->
 }
 
 fn merge_field(name: &str, path: String, definitions: &[Definition<'_>], all_mapped: bool) -> Option<Field> {
-    let flagged = |flag: &str| definitions.iter().any(|it| it.flags[flag] == true || it.flags[flag] == "true");
+    let flagged = |flag: &str| definitions.iter().any(|it| it.has_flag(flag));
     let (is_array, as_raw_json) = (flagged("isArray"), flagged("asRawJson"));
-    let mut field =
-        Field { name: name.into(), path, kind: Kind::Scalar(Scalar::RawJson), is_array, indexing: None, problem: None };
+    let mut field = Field {
+        name: name.into(),
+        path,
+        kind: Kind::Scalar(Scalar::RawJson),
+        is_array,
+        alias_of: definitions.iter().filter_map(|it| Some((it.scope.name.into(), it.alias_of?.into()))).collect(),
+        is_everywhere: definitions.first()?.scope.indexes == definitions.len(),
+        indexing: None,
+        problem: None,
+    };
     let path = &field.path;
     if as_raw_json {
         field.problem = is_array.then(|| format!("_meta marks '{path}' as both isArray and asRawJson. Keep one"));
@@ -162,7 +191,43 @@ fn merge_field(name: &str, path: String, definitions: &[Definition<'_>], all_map
     Some(field)
 }
 
-impl Definition<'_> {
+impl<'a> Definition<'a> {
+    fn root(scope: &'a Scope<'a>) -> Self {
+        let json = &scope.index.mappings;
+        let flags = json["_meta"].get("trino").unwrap_or(&json["_meta"]["presto"]);
+        Self { scope, json, flags, searchable: true, alias_of: None }
+    }
+
+    fn children(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let is_plain = self.type_name() != "nested" && self.json["enabled"] != false && !self.has_flag("isArray");
+        let searchable = self.searchable && is_plain;
+        let children = self.json["properties"].as_object().into_iter().flatten();
+        children.map(move |(name, json)| (name.as_str(), Self { json, flags: &self.flags[name], searchable, ..self }))
+    }
+
+    /// The field that this alias stands for. Within an array, nothing says which element a value belongs to.
+    fn aliased(self) -> Option<Self> {
+        let path = self.json["path"].as_str().filter(|_| self.searchable)?;
+        let (mut target, mut rest) = (Self::root(self.scope), path);
+        // What is left after the last object names a sub-field, which has the field's value.
+        while target.is_object() {
+            (target, rest) = target.children().find_map(|(name, child)| {
+                let rest = rest.strip_prefix(name)?;
+                Some((child, if rest.is_empty() { rest } else { rest.strip_prefix('.')? }))
+            })?;
+        }
+        Some(Self {
+            flags: if self.flags.is_null() { target.flags } else { self.flags },
+            searchable: target.searchable && rest.is_empty(),
+            alias_of: Some(path.strip_suffix(rest)?.trim_end_matches('.')),
+            ..target
+        })
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.flags[flag] == true || self.flags[flag] == "true"
+    }
+
     fn type_name(&self) -> &str {
         self.json["type"].as_str().unwrap_or("object")
     }
@@ -179,9 +244,9 @@ impl Definition<'_> {
             "integer" => Scalar::Integer,
             "long" => Scalar::Long,
             "unsigned_long" => Scalar::UnsignedLong,
-            "float" => Scalar::Float,
+            "float" | "half_float" => Scalar::Float,
             "double" | "scaled_float" => Scalar::Double,
-            "keyword" | "text" => Scalar::Text,
+            "keyword" | "text" | "match_only_text" | "wildcard" => Scalar::Text,
             "binary" => Scalar::Binary,
             "ip" => Scalar::Ip,
             name @ ("date" | "date_nanos") => Scalar::Date {
@@ -200,6 +265,10 @@ impl Definition<'_> {
 }
 
 impl Field {
+    pub(crate) fn children(&self) -> &[Self] {
+        if let Kind::Object(fields) = &self.kind { fields } else { &[] }
+    }
+
     pub(crate) fn ty(&self) -> Type {
         let element = match &self.kind {
             Kind::Scalar(scalar) => scalar.ty(),

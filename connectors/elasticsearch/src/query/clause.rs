@@ -54,7 +54,7 @@ impl Clause {
         })
     }
 
-    pub(super) fn any(clauses: Vec<Self>) -> Self {
+    pub(crate) fn any(clauses: Vec<Self>) -> Self {
         match <[Self; 1]>::try_from(clauses) {
             Ok([only]) => only,
             Err(none) if none.is_empty() => Self::leaf(json!({"match_none": {}})),

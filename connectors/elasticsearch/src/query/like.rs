@@ -33,9 +33,7 @@ pub(super) fn translate(target: &Target<'_>, pattern: &Expr, escape: Option<&Exp
         (true, false) => matching.inexact(),
         (false, _) => Clause::all(vec![target.exists(), matching.not()]),
     };
-    let text = pieces.concat();
-    let respelled = !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || ".eE+-".contains(c));
-    Some(target.allowing_for(Doubts { unindexed: true, null_value: true, respelled }, clause))
+    Some(target.allowing_for(Doubts { unindexed: true, null_value: true }, clause))
 }
 
 /// The literal text around the wildcards, and whether those are all `%`. `None` if the pattern is invalid.

@@ -14,9 +14,9 @@ use lakegate_types::{Error, Result, Value, bail, error};
 use serde_json::Value as Json;
 
 pub(crate) use self::clause::Clause;
-use self::values::Target;
+pub(crate) use self::values::Target;
 use crate::json;
-use crate::mapping::{Field, Indexing, Kind, Mapping, Scalar};
+use crate::mapping::{Field, Indexing, Kind, Mapping, Route, Scalar};
 
 /// Servers limit a query to 1,024 leaves by default, and its nesting to 20 or 30 levels.
 const MAX_LEAVES: usize = 128;
@@ -35,7 +35,11 @@ pub(crate) fn has_esquery(expr: &Expr) -> bool {
 
 impl<'a> Translator<'a> {
     pub(crate) fn new(mapping: &'a Mapping, id_column: Option<usize>) -> Self {
-        Self { mapping, id_column, id_indexing: Indexing { path: "_id".into(), ..Indexing::default() } }
+        Self {
+            mapping,
+            id_column,
+            id_indexing: Indexing { path: "_id".into(), has_terms: true, ..Indexing::default() },
+        }
     }
 
     /// A clause that matches at least the rows for which `filter` is true, if there is a useful one.
@@ -90,7 +94,7 @@ impl<'a> Translator<'a> {
                 Some(if outcome { clause } else { clause.not() })
             }
             (_, [value, pattern, escape @ ..]) if expr.is_call(names::LIKE) => {
-                self.target(value).and_then(|target| like::translate(&target, pattern, escape.first(), outcome))
+                self.searchable(value).and_then(|target| like::translate(&target, pattern, escape.first(), outcome))
             }
             _ => self.on_one_field(expr, outcome),
         })
@@ -100,32 +104,64 @@ impl<'a> Translator<'a> {
     fn on_one_field(&self, expr: &Expr, outcome: bool) -> Option<Clause> {
         let mut tested = None;
         let plain = with_plain_column(expr, &mut tested, 0)?;
-        self.target(tested?)?.holding(&domain_where(plain, outcome)?)
+        self.searchable(tested?)?.holding(&domain_where(plain, outcome)?)
     }
 
-    fn target(&self, expr: &Expr) -> Option<Target<'_>> {
-        let max_terms = self.mapping.max_terms;
+    /// The field and the values of a filter that is exact but for the field's [`Target::doubtful`] documents.
+    pub(crate) fn nearly_exact(&self, filter: &Expr) -> Option<(Route, Domain)> {
+        let mut tested = None;
+        let domain = domain_where(with_plain_column(filter, &mut tested, 0)?, true)?;
+        let (target, route) = (self.searchable(tested?)?, route_of(tested?)?);
+        (target.tells(&domain) && target.holding(&domain)?.size <= MAX_LEAVES).then_some((route, domain))
+    }
+
+    /// The clause for a result of [`Self::nearly_exact`].
+    pub(crate) fn holding(&self, route: &[usize], domain: &Domain) -> Option<Clause> {
+        self.target(route)?.holding(domain)
+    }
+
+    fn searchable(&self, expr: &Expr) -> Option<Target<'_>> {
         if expr.as_column().is_some_and(|column| Some(column.position()) == self.id_column) {
+            let max_terms = self.mapping.max_terms;
             return Some(Target { scalar: &Scalar::Text, indexing: &self.id_indexing, max_terms });
         }
-        match self.field(expr)? {
+        self.target(&route_of(expr)?).filter(|target| target.indexing.has_terms)
+    }
+
+    fn target(&self, route: &[usize]) -> Option<Target<'a>> {
+        match self.mapping.field(route)? {
             Field { kind: Kind::Scalar(scalar), indexing: Some(indexing), problem: None, .. } => {
-                Some(Target { scalar, indexing, max_terms })
+                Some(Target { scalar, indexing, max_terms: self.mapping.max_terms })
             }
             _ => None,
         }
     }
 
-    fn field(&self, expr: &Expr) -> Option<&'a Field> {
-        match (&expr.op, expr.args.as_slice()) {
-            (Op::Column(column), _) => self.mapping.fields.get(column.position()),
-            (Op::Field(position), [row]) => match &self.field(row)?.kind {
-                Kind::Object(fields) => fields.get(*position),
-                Kind::Scalar(_) => None,
-            },
-            _ => None,
+    /// A field that the server can sort or aggregate by the values in `_source`, but for doubtful documents.
+    pub(crate) fn column(&self, route: &[usize]) -> Option<Target<'a>> {
+        self.target(route).filter(|target| target.indexing.has_column && !target.indexing.normalized)
+    }
+}
+
+/// The route of a column or a row field.
+pub(crate) fn route_of(expr: &Expr) -> Option<Route> {
+    match (&expr.op, expr.args.as_slice()) {
+        (Op::Column(column), _) => Some(vec![column.position()]),
+        (Op::Field(position), [row]) => Some([route_of(row)?, vec![*position]].concat()),
+        _ => None,
+    }
+}
+
+/// The values that `filter` depends on. The column of an `esquery` only picks the table.
+pub(crate) fn tested_routes(filter: &Expr) -> Vec<Route> {
+    let (mut routes, mut unseen) = (Vec::new(), vec![filter]);
+    while let Some(expr) = unseen.pop() {
+        match route_of(expr) {
+            Some(route) => routes.push(route),
+            None => unseen.extend(expr.args.iter().filter(|_| !expr.is_call(names::ESQUERY))),
         }
     }
+    routes
 }
 
 /// `expr` with a column in place of the one column or row field that it reads, which goes to `tested`.

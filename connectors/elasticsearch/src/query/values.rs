@@ -1,7 +1,7 @@
 //! Clauses for the documents whose field holds one of a set of values.
 
 use std::net::Ipv6Addr;
-use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use jiff::Timestamp;
 use lakegate_connector::{Domain, Range};
@@ -17,13 +17,11 @@ const MAX_RANGES: usize = 64;
 const DATE_STEP: i128 = 1000;
 /// The server builds an automaton from a bound or a pattern, and refuses a large one.
 pub(super) const MAX_PATTERN_BYTES: usize = 250;
-/// The terms that may have been numbers with a fraction or an exponent. A filtered `_source` respells those.
-const RESPELLED_TERMS: &str = r"\-?[0-9]+[.eE][0-9eE+\-]+";
 
-/// A field that can be searched.
-pub(super) struct Target<'a> {
-    pub(super) scalar: &'a Scalar,
-    pub(super) indexing: &'a Indexing,
+/// A field whose index says something sure about `_source`.
+pub(crate) struct Target<'a> {
+    pub(crate) scalar: &'a Scalar,
+    pub(crate) indexing: &'a Indexing,
     pub(super) max_terms: usize,
 }
 
@@ -31,7 +29,6 @@ pub(super) struct Target<'a> {
 pub(super) struct Doubts {
     pub(super) unindexed: bool,
     pub(super) null_value: bool,
-    pub(super) respelled: bool,
 }
 
 impl Target<'_> {
@@ -39,11 +36,11 @@ impl Target<'_> {
         self.indexing.path == "_id"
     }
 
-    pub(super) fn exists(&self) -> Clause {
+    pub(crate) fn exists(&self) -> Clause {
         Clause::exists(&self.indexing.path)
     }
 
-    pub(super) fn leaf(&self, query: &str, argument: Json) -> Clause {
+    pub(crate) fn leaf(&self, query: &str, argument: Json) -> Clause {
         Clause::leaf(Json::from_iter([(query, Json::from_iter([(&self.indexing.path, argument)]))]))
     }
 
@@ -70,38 +67,47 @@ impl Target<'_> {
             Some(text) => domain.overlaps(&Value::text(text), &Value::text(text)) != domain.null,
             None => true,
         };
-        let is_fractional = |text: &str| text.contains(['.', 'e', 'E']) && text.parse::<f64>().is_ok();
-        let cuts_numbers = |bound: &Bound<Value>| match bound {
-            Included(Value::Text(text)) | Excluded(Value::Text(text)) => ("-"..":").contains(&&**text),
-            _ => false,
-        };
-        let respelled = match listed.or(domain.clone().complement().points().as_deref()) {
-            Some(values) => values.iter().filter_map(|value| value.as_str()).any(is_fractional),
-            None => domain.ranges.iter().any(|range| cuts_numbers(&range.low) || cuts_numbers(&range.high)),
-        };
         Doubts {
             unindexed: domain.null || !listed.is_some_and(|values| values.iter().all(is_indexed)),
             null_value: self.indexing.null_value.as_ref().is_some_and(may_be_stand_in),
-            respelled: respelled && !self.is_id(),
         }
     }
 
     /// Widens `clause` by the documents about which the index may mislead it.
     pub(super) fn allowing_for(&self, doubts: Doubts, clause: Clause) -> Clause {
-        let Indexing { parent, ignore_above, null_value, .. } = self.indexing;
         let mut options = vec![clause];
-        match parent {
-            Some(parent) => options.push(Clause::all(vec![Clause::exists(parent), self.exists().not()])),
-            None if doubts.unindexed && ignore_above.is_some() => options.push(self.exists().not()),
-            None => {}
-        }
-        if let Some(stand_in) = null_value.as_ref().filter(|_| doubts.null_value) {
-            options.push(self.leaf("term", stand_in.clone()));
-        }
-        if doubts.respelled {
-            options.push(self.leaf("regexp", RESPELLED_TERMS.into()));
-        }
+        options.extend(self.misleading(doubts));
         if options.len() > 1 { Clause::any(options).inexact() } else { Clause::any(options) }
+    }
+
+    fn misleading(&self, doubts: Doubts) -> Vec<Clause> {
+        let Indexing { parent, ignore_above, null_value, lists_ignored, .. } = self.indexing;
+        let unindexed = match parent {
+            Some(parent) => Some(Clause::all(vec![Clause::exists(parent), self.exists().not()])),
+            None if !doubts.unindexed || ignore_above.is_none() => None,
+            None if *lists_ignored => Some(self.ignored()),
+            None => Some(self.exists().not()),
+        };
+        let stand_in = null_value.as_ref().filter(|_| doubts.null_value);
+        unindexed.into_iter().chain(stand_in.map(|value| self.leaf("term", value.clone()))).collect()
+    }
+
+    fn ignored(&self) -> Clause {
+        Clause::leaf(json!({"term": {"_ignored": self.indexing.path}}))
+    }
+
+    /// Clauses for all the documents whose indexed value may not be the one in `_source`, unless it is normalized.
+    pub(crate) fn doubtful(&self) -> Vec<Clause> {
+        let mut clauses = self.misleading(Doubts { unindexed: true, null_value: true });
+        if self.indexing.lists_ignored && (self.indexing.ignore_above.is_none() || self.indexing.parent.is_some()) {
+            clauses.push(self.ignored());
+        }
+        clauses
+    }
+
+    /// Whether [`Self::holding`] is exact for the documents that are not [`Self::doubtful`].
+    pub(super) fn tells(&self, domain: &Domain) -> bool {
+        !self.indexing.normalized && self.values(domain, domain.points().as_deref()).is_some_and(|it| it.exact)
     }
 
     /// The clause for the domain without NULL.
