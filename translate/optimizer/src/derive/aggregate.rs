@@ -33,7 +33,7 @@ impl Optimizer<'_> {
         let grouping = Grouping { scan: scanned.scan, keys, sets: grouping_sets };
 
         let mut derived = self.derive_calls(&grouping, &calls)?;
-        if derived.is_none() && calls.iter().any(|(_, call)| &*call.name == "avg") {
+        if derived.is_none() && calls.iter().any(|(_, call)| &*call.name == "avg" || sums_reals(call)) {
             let (parts, averages) = self.split_averages(calls);
             derived = self.derive_calls(&grouping, &parts)?.map(|derived| derived.extend(averages));
         }
@@ -86,6 +86,13 @@ impl Optimizer<'_> {
     fn split_averages(&mut self, calls: Calls) -> (Calls, Vec<(Column, Expr)>) {
         let (mut parts, mut averages) = (Vec::new(), Vec::new());
         for (column, call) in calls {
+            if sums_reals(&call) {
+                let sum = self.ids.column("sum", Type::Double);
+                averages.push((column, sum.expr().cast(&Type::Real)));
+                let args = call.args.iter().map(|value| value.clone().cast(&Type::Double)).collect();
+                parts.push((sum, AggregateCall { args, ..call }));
+                continue;
+            }
             let Some((summand, ty)) = call.args.first().filter(|_| &*call.name == "avg").and_then(summand) else {
                 parts.push((column, call));
                 continue;
@@ -98,6 +105,11 @@ impl Optimizer<'_> {
         }
         (parts, averages)
     }
+}
+
+/// Such a sum is kept in a double and rounded once, so it is split like an average.
+fn sums_reals(call: &AggregateCall) -> bool {
+    &*call.name == "sum" && call.args.first().is_some_and(|value| value.ty == Type::Real)
 }
 
 /// `value` in a type whose sum neither overflows nor rounds more than its average does, and the type of that sum.
