@@ -86,7 +86,7 @@ pub(crate) fn implementation(call: &AggregateCall, environment: &Environment) ->
 }
 
 /// What the call reads from each row: its arguments other than lambdas (`true` if it has none), then its sort keys.
-pub(crate) fn input_expressions(call: &AggregateCall) -> Vec<Expr> {
+pub fn input_expressions(call: &AggregateCall) -> Vec<Expr> {
     let mut inputs: Vec<_> = call.args.iter().filter(|arg| !is_lambda(arg)).cloned().collect();
     if inputs.is_empty() {
         inputs.push(Expr::boolean(true));
@@ -100,7 +100,7 @@ fn is_lambda(arg: &Expr) -> bool {
 }
 
 /// The call's aggregate, with its `DISTINCT` and `ORDER BY`, over the columns of [`input_expressions`].
-pub(crate) fn aggregate(call: &AggregateCall, result: &Type, environment: &Arc<Environment>) -> Result<Shared> {
+pub fn aggregate(call: &AggregateCall, result: &Type, environment: &Arc<Environment>) -> Result<Shared> {
     let Implementation::Aggregate(build) = implementation(call, environment)? else {
         bail!(FunctionNotAggregate, "{} is not an aggregate function", call.name);
     };

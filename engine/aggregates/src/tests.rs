@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 use arrow::compute::filter;
-use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use lakegate_plan::signature::Signature;
 use lakegate_plan::{AggregateCall, Argument, ColumnIds, Environment, Expr, Op, SortKey, names, signature};
 use lakegate_types::arrow_form::{to_array, value_at};
@@ -15,7 +14,6 @@ use rand::prelude::*;
 
 use crate::mechanism::{Rows, Shared, filter_mask, spread};
 use crate::registry::{self, Declarations, input_expressions};
-use crate::udf::Adapter;
 
 #[test]
 fn every_signature_parses() {
@@ -132,9 +130,9 @@ fn slice(columns: &[ArrayRef], rows: &Range<usize>) -> Vec<ArrayRef> {
 fn check(call: &AggregateCall, inputs: &[ArrayRef], wanted: impl Fn(usize) -> bool, results: &ArrayRef, row: usize) {
     let wanted: BooleanArray = (0..inputs[0].len()).map(|row| Some(wanted(row))).collect();
     let inputs: Vec<_> = inputs.iter().map(|input| filter(input, &wanted).unwrap()).collect();
-    let mut whole = Adapter::new(&build(call));
-    Accumulator::update_batch(&mut whole, &inputs).unwrap();
-    let expected = Accumulator::evaluate(&mut whole).unwrap().to_array().unwrap();
+    let mut whole = build(call).start();
+    whole.update(&inputs, &Rows::ungrouped(&inputs)).unwrap();
+    let expected = whole.finish(1).unwrap();
     assert_eq!(results.data_type(), expected.data_type(), "{call:?}");
     match (value_at(results, row).unwrap(), value_at(&expected, 0).unwrap()) {
         (Value::Float(got), Value::Float(expected)) if (got - expected).abs() < 1e-9 => {}
@@ -154,24 +152,23 @@ fn partial_states_merge_to_the_whole() {
         let passes: BooleanArray = (0..600).map(|_| Some(random.random_ratio(4, 5))).collect();
         let all: Vec<_> = (0..GROUPS).collect();
 
-        let (mut partial, mut total) = (Adapter::new(&aggregate), Adapter::new(&aggregate));
-        for start in (0..500).step_by(20) {
-            let (rows, passes) = (start..start + 20, passes.slice(start, 20));
-            GroupsAccumulator::update_batch(&mut partial, &slice(&inputs, &rows), &groups[rows], Some(&passes), GROUPS)
-                .unwrap();
-        }
-        for (emit, groups) in [(EmitTo::First(7), &all[..7]), (EmitTo::All, &all[7..])] {
-            let state = GroupsAccumulator::state(&mut partial, emit).unwrap();
-            GroupsAccumulator::merge_batch(&mut total, &state, groups, GROUPS).unwrap();
-        }
-        let state = partial.convert_to_state(&slice(&inputs, &(500..600)), Some(&passes.slice(500, 100))).unwrap();
-        GroupsAccumulator::merge_batch(&mut total, &state, &groups[500..], GROUPS).unwrap();
+        let mask = |rows: &Range<usize>| filter_mask(&passes.slice(rows.start, rows.len()));
 
-        for (emit, first) in [(EmitTo::First(3), 0), (EmitTo::All, 3)] {
-            let results = GroupsAccumulator::evaluate(&mut total, emit).unwrap();
-            for index in 0..results.len() {
-                check(&call, &inputs, |row| groups[row] == first + index && passes.value(row), &results, index);
-            }
+        let (mut partial, mut total) = (aggregate.start(), aggregate.start());
+        for rows in (0..500).step_by(20).map(|start| start..start + 20) {
+            let grouped = Rows::grouped(&groups[rows.clone()], GROUPS).masked(Some(&mask(&rows)));
+            partial.update(&slice(&inputs, &rows), &grouped).unwrap();
+        }
+        let state = partial.into_state(GROUPS).unwrap();
+        for rows in [0..7, 7..GROUPS] {
+            total.merge(&slice(&state, &rows), &Rows::grouped(&all[rows], GROUPS)).unwrap();
+        }
+        let state = aggregate.state_of_each_row(&slice(&inputs, &(500..600)), Some(&mask(&(500..600)))).unwrap();
+        total.merge(&state, &Rows::grouped(&groups[500..], GROUPS)).unwrap();
+
+        let results = total.finish(GROUPS).unwrap();
+        for group in 0..GROUPS {
+            check(&call, &inputs, |row| groups[row] == group && passes.value(row), &results, group);
         }
     }
 }

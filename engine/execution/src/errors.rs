@@ -2,6 +2,7 @@
 
 use datafusion_common::DataFusionError;
 use lakegate_types::{Error, error};
+use tokio::task::JoinError;
 
 pub(crate) fn from_datafusion(cause: DataFusionError) -> Error {
     let mut chain = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
@@ -11,5 +12,17 @@ pub(crate) fn from_datafusion(cause: DataFusionError) -> Error {
     match cause.find_root() {
         DataFusionError::ResourcesExhausted(message) => error!(ExceededLocalMemoryLimit, "{message}"),
         root => error!(GenericInternalError, "{}", root.message()),
+    }
+}
+
+pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+/// A task's panic goes on in the task that waited for it.
+pub(crate) fn from_task(cause: JoinError) -> Error {
+    match cause.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => error!(ServerShuttingDown, "The server is shutting down"),
     }
 }

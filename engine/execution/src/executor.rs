@@ -16,13 +16,13 @@ use lakegate_plan::{Environment, Plan, explain};
 use lakegate_types::Result;
 use lakegate_writer::FileWriter;
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 
 use crate::BATCH_ROWS;
 use crate::errors::from_datafusion;
 use crate::lower::Lowering;
 use crate::memory::QueryMemory;
 use crate::operators::{Changes, scan_request};
+use crate::spill::SpillFolder;
 
 pub struct Settings {
     /// The budget that all running queries share, in bytes.
@@ -71,7 +71,10 @@ impl Executor {
         Ok(Self {
             budget: Arc::new(GreedyMemoryPool::new(settings.memory_limit)),
             runtime: runtime.build().map_err(from_datafusion)?,
-            config: SessionConfig::new().with_batch_size(BATCH_ROWS).with_target_partitions(settings.threads),
+            config: SessionConfig::new()
+                .with_batch_size(BATCH_ROWS)
+                .with_target_partitions(settings.threads)
+                .with_extension(Arc::new(SpillFolder(settings.spill_directory.clone()))),
             settings,
         })
     }
@@ -85,9 +88,8 @@ impl Executor {
         environment: &Arc<Environment>,
         progress: &Arc<Progress>,
     ) -> Result<BatchStream> {
-        let cancellation = CancellationToken::new();
-        let root = Lowering::new(&self.settings, sources, environment, progress, &cancellation).root(plan)?;
-        Ok(self.start(root, progress, cancellation))
+        let root = Lowering::new(&self.settings, sources, environment, progress).root(plan)?;
+        Ok(self.start(root, progress))
     }
 
     /// Gives `target` the rows of an optimized plan, and counts them. What is left is to commit.
@@ -104,14 +106,13 @@ impl Executor {
         let files =
             write.files().map(|sink| FileWriter::new(connector, sink, write.columns(), self.settings.io.clone()));
         let (files, changes) = (files.transpose()?.map(Arc::new), Arc::new(Changes::default()));
-        let cancellation = CancellationToken::new();
-        let root = Lowering::new(&self.settings, sources, environment, progress, &cancellation).write(
+        let root = Lowering::new(&self.settings, sources, environment, progress).write(
             plan,
             &*write,
             files.as_ref(),
             &changes,
         )?;
-        let mut rows = self.start(root, progress, cancellation);
+        let mut rows = self.start(root, progress);
         match files {
             Some(_) => _ = rows.try_next().await?,
             None => write.send(rows).await?,
@@ -124,12 +125,7 @@ impl Executor {
         Ok((Written { removed: changes.take_removed(), ..written }, changes.rows.load(Ordering::Relaxed)))
     }
 
-    fn start(
-        &self,
-        root: Arc<dyn ExecutionPlan>,
-        progress: &Arc<Progress>,
-        cancellation: CancellationToken,
-    ) -> BatchStream {
+    fn start(&self, root: Arc<dyn ExecutionPlan>, progress: &Arc<Progress>) -> BatchStream {
         let memory = QueryMemory {
             budget: self.budget.clone(),
             limit: self.settings.memory_limit,
@@ -147,7 +143,6 @@ impl Executor {
             Arc::new(RuntimeEnv { memory_pool: Arc::new(memory), ..self.runtime.clone() }),
         ));
         let batches = async_stream::try_stream! {
-            let _cancel_on_drop = cancellation.drop_guard();
             // The operators run in a task of their own, so that the reader can drop them however busy they are.
             let mut receiver = RecordBatchReceiverStreamBuilder::new(root.schema(), 1);
             let sender = receiver.tx();

@@ -1,7 +1,9 @@
 //! Lowers the typed plan to DataFusion operators and runs it.
 
+mod buckets;
 mod errors;
 mod executor;
+mod keys;
 mod lower;
 mod memory;
 mod operators;

@@ -49,7 +49,11 @@ impl MemoryPool for QueryMemory {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
-        if self.budget.try_grow(reservation, additional).is_err() {
+        // What can be spilled leaves a third of the budget to what cannot, unless it is too little to matter.
+        let must_spill = reservation.consumer().can_spill()
+            && reservation.size() + additional > self.limit / 32
+            && self.budget.reserved() + additional > self.limit / 3 * 2;
+        if must_spill || self.budget.try_grow(reservation, additional).is_err() {
             let megabytes = |bytes: usize| bytes.div_ceil(1 << 20);
             return Err(DataFusionError::ResourcesExhausted(format!(
                 "Query exceeded per-node memory limit of {}MB: it holds {}MB, and {} needs {}MB more. \
@@ -84,13 +88,19 @@ pub(crate) fn compact(batch: &RecordBatch) -> lakegate_types::Result<RecordBatch
 
 /// The bytes in a batch's own rows, although it may be a slice of a larger one.
 pub(crate) fn rows_size(batch: &RecordBatch) -> usize {
-    let size = |column: &ArrayRef| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+    batch.columns().iter().map(values_size).sum()
+}
+
+fn values_size(column: &ArrayRef) -> usize {
+    if let Some(lists) = column.as_list_opt::<i32>() {
+        let offsets = lists.value_offsets();
+        let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
+        return size_of_val(offsets) + values_size(&lists.values().slice(start, end - start));
+    }
+    match (column.as_string_view_opt(), column.as_binary_view_opt()) {
         (Some(text), _) => 16 * text.len() + text.total_buffer_bytes_used(),
         (_, Some(bytes)) => 16 * bytes.len() + bytes.total_buffer_bytes_used(),
-        _ => match column.data_type().primitive_width() {
-            Some(width) => width * column.len(),
-            None => column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size()),
-        },
-    };
-    batch.columns().iter().map(size).sum()
+        _ if let Some(rows) = column.as_struct_opt() => rows.columns().iter().map(values_size).sum(),
+        _ => column.data_type().primitive_width().map_or(column.len() / 8, |width| width * column.len()),
+    }
 }

@@ -32,13 +32,13 @@ pub use limit::spread;
 pub(crate) use lists::{Bag, Lists, take_rows};
 pub(crate) use ordered::ordered;
 pub(crate) use pick::Pick;
-pub(crate) use rows::{Rows, filter_mask};
+pub use rows::{Rows, filter_mask};
 pub(crate) use sketching::{Sketches, sketching, stored};
 
 pub(crate) type Shared = Arc<dyn Aggregate>;
 
 /// An aggregate function, fitted to its inputs' types. A mask is valid at the rows that count.
-pub(crate) trait Aggregate: Send + Sync {
+pub trait Aggregate: Send + Sync {
     fn start(&self) -> Box<dyn States>;
 
     fn depends_on_order(&self) -> bool {
@@ -60,7 +60,7 @@ pub(crate) trait Aggregate: Send + Sync {
 }
 
 /// One aggregate's state for every group. A group may have had no rows.
-pub(crate) trait States: Send + Sync {
+pub trait States: Send + Sync {
     fn update(&mut self, inputs: &[ArrayRef], rows: &Rows<'_>) -> Result<()>;
 
     /// Takes in rows of what [`Self::into_state`] gave.

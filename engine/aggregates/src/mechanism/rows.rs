@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
 
 #[derive(Clone)]
-pub(crate) struct Rows<'a> {
+pub struct Rows<'a> {
     pub(crate) length: usize,
     /// Without these, every row is in group 0.
     pub(crate) groups: Option<&'a [usize]>,
@@ -15,15 +15,20 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn grouped(groups: &'a [usize], group_count: usize) -> Self {
+    pub fn grouped(groups: &'a [usize], group_count: usize) -> Self {
         Self { length: groups.len(), groups: Some(groups), group_count, mask: None }
     }
 
     pub(crate) fn ungrouped(columns: &[ArrayRef]) -> Self {
-        Self { length: columns[0].len(), groups: None, group_count: 1, mask: None }
+        Self::all(columns[0].len())
     }
 
-    pub(crate) fn masked(&self, mask: Option<&NullBuffer>) -> Self {
+    /// So many rows, all of one group.
+    pub fn all(length: usize) -> Self {
+        Self { length, groups: None, group_count: 1, mask: None }
+    }
+
+    pub fn masked(&self, mask: Option<&NullBuffer>) -> Self {
         Self { mask: NullBuffer::union(self.mask.as_ref(), mask.filter(|mask| mask.null_count() > 0)), ..*self }
     }
 
@@ -42,6 +47,6 @@ impl<'a> Rows<'a> {
     }
 }
 
-pub(crate) fn filter_mask(filter: &BooleanArray) -> NullBuffer {
+pub fn filter_mask(filter: &BooleanArray) -> NullBuffer {
     NullBuffer::new(filter.nulls().map_or_else(|| filter.values().clone(), |nulls| filter.values() & nulls.inner()))
 }

@@ -1,22 +1,22 @@
-//! Joins. In DataFusion's, the left input is the one held in memory.
+//! Joins.
 
 use std::sync::Arc;
 
-use datafusion_common::{JoinType, NullEquality};
-use datafusion_physical_plan::ExecutionPlan;
-use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
+use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Comparison, Expr, JoinKind, JoinStrategy, Op, Plan, with_stack};
 use lakegate_types::{Result, Type};
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key};
-use crate::errors::from_datafusion;
-use crate::operators::{CollectKeys, JoinKeys};
+use crate::operators::{CollectKeys, HashJoin, Join, JoinKeys, Keep, Once, Origin, Side};
+
+/// With fewer, splitting both sides costs more than one thread takes to index the held one.
+const LEAST_PARTITIONED_THREADS: usize = 8;
 
 /// A join's condition, as keys to hash and the rest.
 struct Condition {
     build_keys: Vec<Expr>,
     probe_keys: Vec<Expr>,
-    null_equality: NullEquality,
+    nulls_match: Vec<bool>,
     rest: Expr,
 }
 
@@ -24,7 +24,8 @@ impl Condition {
     fn new(condition: &Expr, build: &Relation) -> Self {
         let build_columns = build.layout().into_iter().collect();
         let keys: Vec<_> = condition.conjuncts().iter().map(|conjunct| conjunct.as_join_key(&build_columns)).collect();
-        let nulls_match = keys.iter().flatten().any(|(_, _, comparison)| *comparison == Comparison::Identical);
+        let nulls_match =
+            keys.iter().flatten().map(|(_, _, comparison)| *comparison == Comparison::Identical).collect();
         let (mut build_keys, mut probe_keys, mut rest) = (Vec::new(), Vec::new(), Vec::new());
         for (conjunct, key) in condition.conjuncts().iter().zip(keys) {
             let Some((build_key, probe_key, comparison)) = key else {
@@ -33,16 +34,13 @@ impl Condition {
             };
             build_keys.push(equality_key(build_key));
             probe_keys.push(equality_key(probe_key));
-            // Equal bytes are not enough for `=` where a key can be NaN or NULL, or hold one.
+            // Equal bytes are not enough for `=` where a key can be NaN, or hold a NaN or a NULL.
             let ty = &build_key.ty;
-            if comparison == Comparison::Equal
-                && (nulls_match || ty.has_nan() || ty.is_nested() || *ty == Type::Variant)
-            {
+            if comparison == Comparison::Equal && (ty.has_nan() || ty.is_nested() || *ty == Type::Variant) {
                 rest.push(conjunct.clone());
             }
         }
-        let null_equality = if nulls_match { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
-        Self { build_keys, probe_keys, null_equality, rest: Expr::and(rest) }
+        Self { build_keys, probe_keys, nulls_match, rest: Expr::and(rest) }
     }
 }
 
@@ -55,63 +53,62 @@ impl Lowering<'_> {
         strategy: JoinStrategy,
         wanted: &Wanted,
     ) -> Result<Relation> {
-        let left_built = match kind {
-            JoinKind::Inner => JoinType::Inner,
-            JoinKind::Left => JoinType::Left,
-            JoinKind::Right => JoinType::Right,
-            JoinKind::Full => JoinType::Full,
-            JoinKind::Semi => JoinType::LeftSemi,
-            JoinKind::Anti => JoinType::LeftAnti,
-            JoinKind::Mark(_) => JoinType::LeftMark,
+        let (yields_pairs, left_keep, right_keep) = match kind {
+            JoinKind::Inner => (true, Keep::Nothing, Keep::Nothing),
+            JoinKind::Left => (true, Keep::Unmatched, Keep::Nothing),
+            JoinKind::Right => (true, Keep::Nothing, Keep::Unmatched),
+            JoinKind::Full => (true, Keep::Unmatched, Keep::Unmatched),
+            JoinKind::Semi => (false, Keep::Matched, Keep::Nothing),
+            JoinKind::Anti => (false, Keep::Unmatched, Keep::Nothing),
+            JoinKind::Mark(_) => (false, Keep::Marked, Keep::Nothing),
         };
-        let (build, probe, join_type) =
-            if strategy.build_left { (left, right, left_built) } else { (right, left, left_built.swap()) };
+        let (left, right) = ((left, left_keep), (right, right_keep));
+        let ((build, build_keep), (probe, probe_keep)) =
+            if strategy.build_left { (left, right) } else { (right, left) };
         let read = wanted | &condition.columns();
         let build = self.lower(build, &read)?;
         let condition = Condition::new(condition, &build);
-        let kept = wanted | &condition.rest.columns();
+        let tested = condition.rest.columns();
+        let kept = wanted | &tested;
         let (mut build, build_keys) = self.with_keys(build, &kept, condition.build_keys)?;
-        if strategy.filters_scans && condition.null_equality == NullEquality::NullEqualsNothing {
+        if strategy.filters_scans && !condition.nulls_match.contains(&true) {
             build = self.filter_scans(build, &build_keys, probe, &condition.probe_keys);
         }
         let probe = self.lower(probe, &read)?;
-        let (probe, probe_keys) = self.with_keys(probe, &kept, condition.probe_keys)?;
-        let build = build.compacted();
+        let (mut probe, probe_keys) = self.with_keys(probe, &kept, condition.probe_keys)?;
 
-        let mut slots = match join_type {
-            JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => build.slots.clone(),
-            JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => probe.slots.clone(),
-            _ => [build.slots.as_slice(), &probe.slots].concat(),
-        };
+        let mut columns: Vec<_> = (0..).map(Origin::Build).zip(build.slots.clone()).collect();
+        columns.extend((0..).map(Origin::Probe).zip(probe.slots.clone()));
         if let JoinKind::Mark(mark) = kind {
-            slots.push(Slot::from(mark));
+            columns.push((Origin::Mark, Slot::from(mark)));
         }
-        let (projection, slots) = slots.into_iter().enumerate().filter(|(_, slot)| wanted.contains(&slot.id)).unzip();
-        let filter = self.join_filter(&condition.rest, &build, &probe)?;
-
-        let exec: datafusion_common::Result<Arc<dyn ExecutionPlan>> = if build_keys.is_empty() {
-            NestedLoopJoinExec::try_new(build.gathered().exec, probe.exec, filter, &join_type, Some(projection))
-                .map(|exec| Arc::new(exec) as _)
-        } else {
-            let on = build_keys.iter().zip(&probe_keys).map(|(b, p)| (build.column(*b), probe.column(*p))).collect();
-            let threads = self.settings.threads;
-            let (build, probe, mode) = if strategy.partitioned && threads > 1 {
-                (
-                    build.partitioned(build_keys, threads)?,
-                    probe.partitioned(probe_keys, threads)?,
-                    PartitionMode::Partitioned,
-                )
-            } else {
-                (build.gathered(), probe, PartitionMode::CollectLeft)
-            };
-            HashJoinExecBuilder::new(build.exec, probe.exec, on, join_type)
-                .with_filter(filter)
-                .with_projection(Some(projection))
-                .with_partition_mode(mode)
-                .with_null_equality(condition.null_equality)
-                .build_exec()
+        let among = |ids: &Wanted| -> (Vec<_>, Vec<_>) {
+            columns.iter().filter(|(_, slot)| ids.contains(&slot.id)).cloned().unzip()
         };
-        Ok(Relation { exec: exec.map_err(from_datafusion)?, slots })
+        let ((output, slots), (test_inputs, test_slots)) = (among(wanted), among(&tested));
+        let test = (!condition.rest.is_true()).then(|| {
+            let layout: Vec<_> = test_slots.iter().map(|slot| slot.id).collect();
+            Evaluator::new(&condition.rest, &layout, self.environment).map(|test| (test, test_inputs))
+        });
+        let threads = self.settings.threads;
+        let is_partitioned = strategy.partitioned && !build_keys.is_empty() && threads >= LEAST_PARTITIONED_THREADS;
+        if is_partitioned {
+            build = build.partitioned(build_keys.clone(), threads)?;
+            probe = probe.partitioned(probe_keys.clone(), threads)?;
+        }
+        let join = Join {
+            build: Side { keys: build_keys, keep: build_keep },
+            probe: Side { keys: probe_keys, keep: probe_keep },
+            build_schema: Slot::schema(&build.slots),
+            nulls_match: condition.nulls_match,
+            test: test.transpose()?,
+            schema: Slot::schema(&slots),
+            yields_pairs,
+            output,
+        };
+        let partitions = probe.partitions();
+        let operator = HashJoin { join: Arc::new(join), shared: (!is_partitioned).then(|| Once::new(partitions)) };
+        Ok(Relation::new(operator, vec![build.exec, probe.exec], slots, partitions))
     }
 
     /// Collects the build side's keys for the scans that the probe side's keys come from.

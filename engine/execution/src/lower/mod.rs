@@ -4,7 +4,6 @@
 
 mod aggregate;
 mod join;
-mod join_filter;
 mod order;
 mod recognize;
 mod relation;
@@ -20,7 +19,6 @@ use lakegate_plan::{
     Column, ColumnId, Environment, Expr, Plan, Scan, SetOperator, SortKey, UnnestInput, names, with_stack,
 };
 use lakegate_types::{Result, Type, bail, error};
-use tokio_util::sync::CancellationToken;
 
 use self::relation::{Relation, Slot};
 use crate::operators::{Filter, JoinKeys, KeyFilter, Project, Shared, TableScan, Union, Unnest, Values};
@@ -34,7 +32,6 @@ pub(crate) struct Lowering<'a> {
     sources: &'a [Source],
     environment: &'a Arc<Environment>,
     progress: &'a Arc<Progress>,
-    cancellation: &'a CancellationToken,
     shared: HashMap<*const Plan, Relation>,
     /// The run-time filters for the columns of scans that are yet to be lowered: a join's keys, and which.
     join_keys: HashMap<ColumnId, Vec<(Arc<JoinKeys>, usize)>>,
@@ -46,17 +43,8 @@ impl<'a> Lowering<'a> {
         sources: &'a [Source],
         environment: &'a Arc<Environment>,
         progress: &'a Arc<Progress>,
-        cancellation: &'a CancellationToken,
     ) -> Self {
-        Self {
-            settings,
-            sources,
-            environment,
-            progress,
-            cancellation,
-            shared: HashMap::new(),
-            join_keys: HashMap::new(),
-        }
+        Self { settings, sources, environment, progress, shared: HashMap::new(), join_keys: HashMap::new() }
     }
 
     /// One partition, with exactly the plan's columns.

@@ -1,7 +1,10 @@
 //! Lakegate's own operators, and the one DataFusion node that runs any of them.
 
+mod aggregate;
 mod compute;
+mod gather;
 mod grouping_sets;
+mod join;
 mod join_keys;
 mod partitioned;
 mod scan;
@@ -23,15 +26,17 @@ use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use lakegate_aggregates::to_datafusion;
 use lakegate_connector::BatchStream;
 use lakegate_plan::with_stack;
 use lakegate_types::{Result, error};
 
+pub(crate) use self::aggregate::{Call, Grouping, Merge, Reduce};
 pub(crate) use self::compute::{Compact, Filter, Project};
+pub(crate) use self::gather::Once;
 pub(crate) use self::grouping_sets::ExpandSets;
+pub(crate) use self::join::{HashJoin, Join, Keep, Origin, Side};
 pub(crate) use self::join_keys::{CollectKeys, JoinKeys, KeyFilter};
 pub(crate) use self::partitioned::Partitioned;
 pub(crate) use self::scan::{TableScan, scan_request};
@@ -41,7 +46,8 @@ pub(crate) use self::unnest::Unnest;
 pub(crate) use self::values::Values;
 pub(crate) use self::write::{Changes, Intake, WriteFiles};
 use crate::BATCH_ROWS;
-use crate::errors::from_datafusion;
+use crate::errors::{from_datafusion, to_datafusion};
+use crate::spill::{SpillFile, SpillFolder};
 
 /// How long an operator may keep its thread from other queries.
 const TIME_SLICE: Duration = Duration::from_millis(10);
@@ -69,6 +75,23 @@ impl Task {
         let input = self.inputs.get(input).ok_or_else(|| error!(GenericInternalError, "An operator lacks an input"))?;
         let batches = with_stack(|| input.execute(partition, self.context.clone())).map_err(from_datafusion)?;
         Ok(batches.map_err(from_datafusion).boxed())
+    }
+
+    fn partitions(&self, input: usize) -> usize {
+        self.inputs.get(input).map_or(0, |input| input.output_partitioning().partition_count())
+    }
+
+    fn read_all(&self, input: usize) -> Result<Vec<BatchStream>> {
+        (0..self.partitions(input)).map(|partition| self.read(input, partition)).collect()
+    }
+
+    fn spill_file(&self) -> SpillFile {
+        SpillFile::new(self.context.session_config().get_extension::<SpillFolder>().unwrap_or_default())
+    }
+
+    /// A share of the memory budget, for rows that the operator can spill or hand on when it is refused more.
+    fn reserve_spillable(&self, holder: &str) -> MemoryReservation {
+        MemoryConsumer::new(holder).with_can_spill(true).register(self.context.memory_pool())
     }
 
     /// A share of the memory budget, for rows that the operator holds.

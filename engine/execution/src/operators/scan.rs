@@ -123,7 +123,9 @@ impl TableScan {
                 Work::Files(Arc::new(FileReader::new(context, files, &yielded(&self.scan), &local)?))
             }
             Splits::Remote(splits) => Work::Remote { splits: Mutex::new(splits.into()), recheck: recheck()? },
-            Splits::Local(batches) => Work::Local { batches: Mutex::new(Some(batches)), recheck: recheck()? },
+            Splits::Local(batches) => {
+                Work::Local { batches: Mutex::new(Some(batches(self.environment.zone))), recheck: recheck()? }
+            }
         };
         let splits = match &work {
             Work::Files(_) => self.threads,

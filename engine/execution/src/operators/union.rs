@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion_physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt, stream};
 use lakegate_connector::BatchStream;
 use lakegate_types::Result;
@@ -14,8 +13,7 @@ pub(crate) struct Union;
 
 impl Operator for Union {
     fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
-        let partitions = task.inputs.iter().map(|input| input.output_partitioning().partition_count());
-        let inputs: Vec<_> = partitions.enumerate().filter(|(_, count)| task.partition < *count).collect();
-        Ok(stream::iter(inputs).map(move |(input, _)| task.read(input, task.partition)).try_flatten().boxed())
+        let inputs: Vec<_> = (0..task.inputs.len()).filter(|input| task.partition < task.partitions(*input)).collect();
+        Ok(stream::iter(inputs).map(move |input| task.read(input, task.partition)).try_flatten().boxed())
     }
 }

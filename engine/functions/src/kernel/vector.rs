@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, PrimitiveArray, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Datum, ListArray, PrimitiveArray, StructArray, UInt32Array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{nullif, take};
 use arrow::datatypes::{
@@ -179,6 +181,14 @@ pub fn with_nulls(array: ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRe
 /// Copies text or bytes out of buffers that hold mostly other values, so that those can be freed.
 pub fn compact(column: &ArrayRef) -> ArrayRef {
     let held = |buffers: &[arrow::buffer::Buffer]| buffers.iter().map(|buffer| buffer.capacity()).sum::<usize>();
+    if let Some(lists) = column.as_list_opt::<i32>() {
+        let (field, offsets, elements, nulls) = lists.clone().into_parts();
+        return Arc::new(ListArray::new(field, offsets, compact(&elements), nulls));
+    }
+    if let Some(rows) = column.as_struct_opt() {
+        let fields = rows.columns().iter().map(compact).collect();
+        return Arc::new(StructArray::new(rows.fields().clone(), fields, rows.nulls().cloned()));
+    }
     match (column.as_string_view_opt(), column.as_binary_view_opt()) {
         (Some(text), _) if held(text.data_buffers()) > 2 * text.total_buffer_bytes_used() => Arc::new(text.gc()),
         (_, Some(bytes)) if held(bytes.data_buffers()) > 2 * bytes.total_buffer_bytes_used() => Arc::new(bytes.gc()),

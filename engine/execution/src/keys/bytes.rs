@@ -1,0 +1,158 @@
+//! Keys of one column of text, bytes or nested values.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
+use arrow::buffer::Buffer;
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
+use foldhash::fast::RandomState;
+use lakegate_types::Result;
+
+use super::slots::{STRIDE, Slots, mix};
+use super::{NullKey, without_nulls};
+
+const BLOCK_BYTES: usize = 1 << 20;
+
+pub(super) struct Bytes {
+    form: DataType,
+    /// Turns nested values into bytes.
+    converter: Option<RowConverter>,
+    /// Arrow's views of the keys, by number. Long ones point into `blocks`.
+    views: Vec<u128>,
+    blocks: Vec<Vec<u8>>,
+    block_bytes: usize,
+    slots: Slots,
+    hasher: RandomState,
+    null: NullKey,
+}
+
+#[inline]
+fn is_inline(view: u128) -> bool {
+    view as u32 <= MAX_INLINE_VIEW_LEN
+}
+
+#[inline]
+fn long_value(view: u128, buffers: &[impl AsRef<[u8]>]) -> &[u8] {
+    let ByteView { length, buffer_index, offset, .. } = view.into();
+    &buffers[buffer_index as usize].as_ref()[offset as usize..][..length as usize]
+}
+
+impl Bytes {
+    pub(super) fn new(form: DataType) -> Result<Self> {
+        let converter = form.is_nested().then(|| RowConverter::new(vec![SortField::new(form.clone())])).transpose()?;
+        let (views, blocks, block_bytes, slots, hasher, null) = Default::default();
+        Ok(Self { form, converter, views, blocks, block_bytes, slots, hasher, null })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    pub(super) fn size(&self) -> usize {
+        16 * self.views.capacity() + self.block_bytes + self.slots.size()
+    }
+
+    fn as_bytes(&self, column: &ArrayRef) -> Result<BinaryViewArray> {
+        Ok(match (&self.converter, column.as_string_view_opt()) {
+            (Some(converter), _) => {
+                let rows = converter.convert_columns(std::slice::from_ref(column))?;
+                BinaryViewArray::from_iter_values(rows.iter().map(|row| row.data()))
+            }
+            (_, Some(texts)) => texts.clone().to_binary_view(),
+            _ => column.as_binary_view().clone(),
+        })
+    }
+
+    #[inline]
+    fn hashes<'a>(&self, views: &[u128], buffers: &[&[u8]], hashes: &'a mut [u64; STRIDE]) -> &'a [u64] {
+        for (hash, view) in hashes.iter_mut().zip(views) {
+            *hash = match is_inline(*view) {
+                true => mix(*view as u64 ^ mix((*view >> 64) as u64)),
+                false => self.hasher.hash_one(long_value(*view, buffers)),
+            };
+        }
+        &hashes[..views.len()]
+    }
+
+    #[inline]
+    fn is_at(&self, number: usize, view: u128, buffers: &[&[u8]]) -> bool {
+        let key = self.views[number];
+        if is_inline(view) {
+            return key == view;
+        }
+        // The lower half of a view is the length and the first bytes.
+        key as u64 == view as u64 && long_value(key, &self.blocks) == long_value(view, buffers)
+    }
+
+    fn push(&mut self, mut view: u128, buffers: &[&[u8]]) -> usize {
+        if !is_inline(view) {
+            let value = long_value(view, buffers);
+            if self.blocks.last().is_none_or(|block| block.capacity() - block.len() < value.len()) {
+                let capacity = self.block_bytes.clamp(1024, BLOCK_BYTES).max(value.len());
+                self.blocks.push(Vec::with_capacity(capacity));
+                self.block_bytes += capacity;
+            }
+            let last = self.blocks.len() - 1;
+            let block = &mut self.blocks[last];
+            view = ByteView::from(view).with_buffer_index(last as u32).with_offset(block.len() as u32).into();
+            block.extend_from_slice(value);
+        }
+        self.views.push(view);
+        self.views.len() - 1
+    }
+
+    pub(super) fn insert(&mut self, column: &ArrayRef, numbers: &mut [usize]) -> Result<()> {
+        let (values, mut buffer) = (self.as_bytes(column)?, [0; STRIDE]);
+        let buffers: Vec<_> = values.data_buffers().iter().map(Buffer::as_slice).collect();
+        let views = without_nulls(values.views(), values.nulls());
+        for (views, numbers) in views.chunks(STRIDE).zip(numbers.chunks_mut(STRIDE)) {
+            let hashes = self.hashes(views, &buffers, &mut buffer);
+            self.slots.reserve(self.len() + views.len());
+            self.slots.warm(hashes);
+            for ((view, hash), number) in views.iter().zip(hashes).zip(numbers) {
+                *number =
+                    self.slots.search(*hash, |number| self.is_at(number, *view, &buffers)).unwrap_or_else(|free| {
+                        let number = self.push(*view, &buffers);
+                        self.slots.fill(free, *hash, number);
+                        number
+                    });
+            }
+        }
+        self.null.insert(values.nulls(), numbers, || {
+            self.views.push(0);
+            self.views.len() - 1
+        });
+        Ok(())
+    }
+
+    pub(super) fn find(&self, column: &ArrayRef, numbers: &mut [usize]) -> Result<()> {
+        let (values, mut buffer) = (self.as_bytes(column)?, [0; STRIDE]);
+        let buffers: Vec<_> = values.data_buffers().iter().map(Buffer::as_slice).collect();
+        let views = without_nulls(values.views(), values.nulls());
+        for (views, numbers) in views.chunks(STRIDE).zip(numbers.chunks_mut(STRIDE)) {
+            let hashes = self.hashes(views, &buffers, &mut buffer);
+            self.slots.warm(hashes);
+            for ((view, hash), number) in views.iter().zip(hashes).zip(numbers) {
+                *number = self.slots.find(*hash, |number| self.is_at(number, *view, &buffers));
+            }
+        }
+        self.null.find(values.nulls(), numbers);
+        Ok(())
+    }
+
+    pub(super) fn into_keys(self) -> Result<ArrayRef> {
+        let nulls = self.null.nulls(self.len());
+        let blocks: Vec<_> = self.blocks.into_iter().map(Buffer::from_vec).collect();
+        let keys = BinaryViewArray::try_new(self.views.into(), blocks, nulls)?;
+        Ok(match (&self.converter, self.form) {
+            (Some(converter), _) => {
+                let parser = converter.parser();
+                converter.convert_rows(keys.iter().flatten().map(|row| parser.parse(row)))?.swap_remove(0)
+            }
+            (_, DataType::Utf8View) => Arc::new(keys.to_string_view()?),
+            _ => Arc::new(keys),
+        })
+    }
+}
