@@ -43,7 +43,7 @@ impl Origin {
             ("$partition", Type::VARCHAR, Self::Partition),
             ("$path", Type::VARCHAR, Self::Path),
             ("$file_modified_time", Type::TimestampTz(3), Self::ModifiedTime),
-            ("$row_position", Type::Bigint, Self::Position),
+            (ColumnInfo::ROW_POSITION, Type::Bigint, Self::Position),
         ];
         for (name, ty, origin) in lineage.into_iter().filter(|_| version >= FormatVersion::V3).chain(of_files) {
             // A column of the table's own keeps its name.

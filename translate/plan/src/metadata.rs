@@ -53,6 +53,9 @@ pub struct ColumnInfo {
 }
 
 impl ColumnInfo {
+    /// The hidden column by which `DELETE`, `UPDATE` and `MERGE` locate a row in its file.
+    pub const ROW_POSITION: &str = "$row_position";
+
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty, nullable: true, hidden: false, comment: None }
     }

@@ -5,7 +5,7 @@ mod estimate;
 mod graph;
 mod selectivity;
 
-use lakegate_plan::{JoinKind, JoinStrategy, Plan, with_stack};
+use lakegate_plan::{ColumnInfo, JoinKind, JoinStrategy, Plan, with_stack};
 use lakegate_types::Result;
 
 use self::estimate::{Estimate, Matching};
@@ -16,6 +16,9 @@ const PARTITIONED_BUILD_ROWS: f64 = 2_000_000.0;
 
 /// A run-time filter that lets more of the rows through costs more than it saves.
 const WORTHWHILE_FILTER_SHARE: f64 = 0.5;
+
+/// So many keys cost nothing to hold, and a run-time filter lists them.
+const FEW_KEYS: f64 = 1000.0;
 
 /// A plan with its estimate.
 struct Sized {
@@ -57,10 +60,23 @@ impl Optimizer<'_> {
                 left_size.rows,
                 right_size.rows,
             );
+            // The fewer rows a change reads, the fewer concurrent writes it conflicts with.
+            if matches!(kind, JoinKind::Inner | JoinKind::Right | JoinKind::Semi)
+                && right_size.rows <= FEW_KEYS
+                && reads_rows_to_change(left)
+            {
+                *strategy = JoinStrategy { build_left: false, partitioned: false, filters_scans: true };
+            }
         }
         let estimate = self.estimate(&plan, inputs)?;
         Ok(Sized { plan, estimate })
     }
+}
+
+fn reads_rows_to_change(plan: &Plan) -> bool {
+    matches!(plan, Plan::Scan(scan) if scan.columns.iter().any(|(_, position)| {
+        scan.table.columns.get(*position).is_some_and(|column| column.name == ColumnInfo::ROW_POSITION)
+    }))
 }
 
 fn choose_strategy(kind: &JoinKind, matching: &Matching, left_rows: f64, right_rows: f64) -> JoinStrategy {
