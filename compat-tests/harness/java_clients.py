@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from harness import java
-from harness.process import LOOPBACK, run
+from harness.process import LOOPBACK, Command, run
 
 CLI_VERSION = "476"
 JDBC_VERSION = "484"
@@ -17,11 +17,15 @@ def install() -> Path:
     return java.artifacts("trino-clients", cli, driver)
 
 
-def run_cli(port: int, *arguments: str) -> str:
-    """What the CLI prints. Raises `ProcessError` if it fails."""
+def cli_command(port: int, *arguments: str) -> Command:
     jar = install() / f"trino-cli-{CLI_VERSION}-executable.jar"
     server = [f"--server=http://{LOOPBACK}:{port}", "--user=test"]
-    return run([java.java(), *JVM_FLAGS, "-jar", jar, *server, *arguments])
+    return [java.java(), *JVM_FLAGS, "-jar", jar, *server, *arguments]
+
+
+def run_cli(port: int, *arguments: str) -> str:
+    """What the CLI prints. Raises `ProcessError` if it fails."""
+    return run(cli_command(port, *arguments))
 
 
 def run_jdbc(program: Path, port: int, *arguments: str) -> str:
