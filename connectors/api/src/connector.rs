@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use lakegate_types::{ErrorCode, Result, Value, bail, error};
+use lakegate_types::{ErrorCode, Result, Value, Zone, bail, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
@@ -246,7 +246,8 @@ pub enum Splits {
     Files(FileScan),
     Remote(Vec<RemoteSplit>),
     /// The request's columns of rows that the connector makes from metadata, on the node that plans the query.
-    Local(BatchStream),
+    /// It is given the session's time zone.
+    Local(Box<dyn FnOnce(Zone) -> BatchStream + Send>),
 }
 
 /// A request that [`Connector::read`] answers. It is plain data, so that any node can run it.

@@ -64,7 +64,7 @@ pub(crate) async fn from_manifests(
     }
     let Some(row) = measures.iter().map(|measure| measure.over(&files)).collect() else { return Ok(None) };
     let columns = calls.iter().map(|(call, ty)| ColumnInfo::new(&*call.name, ty.clone())).collect();
-    Ok(Some(KnownRows::fixed(columns, vec![row], format!("from the manifests of {} files", files.len()))))
+    Ok(Some(KnownRows::single(columns, row, format!("from the manifests of {} files", files.len()))))
 }
 
 impl<'a> Measure<'a> {

@@ -64,8 +64,13 @@ impl Connector for Iceberg {
     }
 
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>> {
-        let name = RelationName { schema: schema.to_owned(), name: table.to_owned() };
-        let Some(handle) = self.warehouse.table(&name).await? else { return Ok(None) };
+        let named = |name: &str| RelationName { schema: schema.to_owned(), name: name.to_owned() };
+        if let Some((subject, inspect)) = crate::inspection::parse_name(table)
+            && let Some(handle) = self.warehouse.table(&named(subject)).await?
+        {
+            return Ok(Some(inspect(Arc::new(IcebergTable::new(handle, version)?))));
+        }
+        let Some(handle) = self.warehouse.table(&named(table)).await? else { return Ok(None) };
         Ok(Some(Arc::new(IcebergTable::new(handle, version)?)))
     }
 

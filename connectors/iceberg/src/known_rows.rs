@@ -7,29 +7,28 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use lakegate_connector::{ColumnInfo, ScanRequest, Splits, Table};
 use lakegate_types::arrow_form::{batch, to_array};
-use lakegate_types::{Result, Value};
+use lakegate_types::{Result, Value, Zone};
 
 /// A row of a metadata table can take kilobytes.
 const BATCH_ROWS: usize = 1024;
 
 pub(crate) type Row = Vec<Value>;
-pub(crate) type Rows = BoxStream<'static, Result<Row>>;
+/// Gives rows with the columns at these positions, for a session in this time zone.
+type Rows = dyn Fn(&[usize], Zone) -> BoxStream<'static, Result<Row>> + Send + Sync;
 
 pub(crate) struct KnownRows {
     pub(crate) columns: Vec<ColumnInfo>,
-    /// Gives rows with the columns at these positions.
-    pub(crate) rows: Box<dyn Fn(Vec<usize>) -> Rows + Send + Sync>,
+    pub(crate) rows: Arc<Rows>,
     /// For `EXPLAIN`.
     pub(crate) origin: String,
 }
 
 impl KnownRows {
-    pub(crate) fn fixed(columns: Vec<ColumnInfo>, rows: Vec<Row>, origin: String) -> Arc<dyn Table> {
-        let rows = move |positions: Vec<usize>| {
-            let pick = |row: &Row| Ok(positions.iter().filter_map(|position| row.get(*position).cloned()).collect());
-            stream::iter(rows.iter().map(pick).collect::<Vec<_>>()).boxed()
+    pub(crate) fn single(columns: Vec<ColumnInfo>, row: Row, origin: String) -> Arc<dyn Table> {
+        let rows = move |positions: &[usize], _| {
+            stream::iter([Ok(positions.iter().filter_map(|position| row.get(*position).cloned()).collect())]).boxed()
         };
-        Arc::new(Self { columns, rows: Box::new(rows), origin })
+        Arc::new(Self { columns, rows: Arc::new(rows), origin })
     }
 }
 
@@ -46,12 +45,14 @@ impl Table for KnownRows {
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
         let columns = request.columns.iter().filter_map(|position| self.columns.get(*position));
         let types: Vec<_> = columns.map(|column| column.ty.clone()).collect();
-        let chunks = (self.rows)(request.columns.clone()).try_chunks(BATCH_ROWS).map_err(|failure| failure.1);
-        let batches = chunks.map(move |rows| {
+        let to_batch = move |rows: Result<Vec<Row>>| {
             let rows = rows?;
             let column = |(place, ty)| to_array(ty, rows.iter().filter_map(|row| row.get::<usize>(place)));
             batch(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len())
-        });
-        Ok(Splits::Local(batches.boxed()))
+        };
+        let (rows, positions) = (self.rows.clone(), request.columns.clone());
+        Ok(Splits::Local(Box::new(move |zone| {
+            rows(&positions, zone).try_chunks(BATCH_ROWS).map_err(|failure| failure.1).map(to_batch).boxed()
+        })))
     }
 }

@@ -9,6 +9,7 @@ mod deletes;
 mod display;
 mod entries;
 mod index;
+mod inspection;
 mod known_rows;
 mod maintenance;
 mod manifests;

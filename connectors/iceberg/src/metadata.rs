@@ -23,6 +23,7 @@ use uuid::Uuid;
 use crate::catalog::{Identifier, Stored};
 
 const MAX_FORMAT_VERSION: u64 = 3;
+const CACHED_JSON_BYTES: u64 = 32 << 20;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const FILE_SUFFIX: &str = ".metadata.json";
 
@@ -126,6 +127,31 @@ pub(crate) fn folders<'a>(location: &'a str, properties: &'a HashMap<String, Str
     let names = ["write.metadata.path", "write.data.path", "write.object-storage.path", "write.folder-storage.path"];
     let named = names.into_iter().filter_map(|name| properties.get(name)).map(String::as_str);
     named.chain([location]).collect()
+}
+
+/// The location and the JSON of the file that was last read for each table.
+pub(crate) struct Files(moka::sync::Cache<Identifier, (String, Bytes)>);
+
+impl Default for Files {
+    fn default() -> Self {
+        let weight = |_: &_, (_, json): &(String, Bytes)| u32::try_from(json.len()).unwrap_or(u32::MAX);
+        Self(moka::sync::Cache::builder().max_capacity(CACHED_JSON_BYTES).weigher(weight).build())
+    }
+}
+
+impl Files {
+    /// A name with a UUID is never given to other contents, as Hadoop's `v12.metadata.json` may be.
+    pub(crate) async fn read(&self, storage: &Storage, id: &Identifier, file: &str) -> Result<Stored> {
+        if let Some((file, json)) = self.0.get(id).filter(|(last, _)| last == file) {
+            return Ok(Stored { json, file: Some(file) });
+        }
+        let stored = read_file(storage, file).await?;
+        let suffix = file.rsplit('/').next().and_then(|name| name.split_once('-')?.1.split('.').next());
+        if suffix.is_some_and(|suffix| Uuid::try_parse(suffix).is_ok()) {
+            self.0.insert(id.clone(), (file.to_owned(), stored.json.clone()));
+        }
+        Ok(stored)
+    }
 }
 
 /// The JSON in a metadata file, which may be compressed.

@@ -86,14 +86,18 @@ fn add_names(field: &MappedField, names: &mut Names) {
     field.fields().iter().for_each(|field| add_names(field, names));
 }
 
-pub(crate) fn file_field(field: &NestedField, ty: &Type, names: &Names) -> Result<FileField> {
-    let parts = match &*field.field_type {
+/// The fields directly inside one.
+pub(crate) fn parts(field: &NestedField) -> Vec<&spec::NestedFieldRef> {
+    match &*field.field_type {
         spec::Type::Struct(row) => row.fields().iter().collect(),
         spec::Type::List(list) => vec![&list.element_field],
         spec::Type::Map(map) => vec![&map.key_field, &map.value_field],
         spec::Type::Primitive(_) | spec::Type::Variant(_) => Vec::new(),
-    };
-    let children = parts.into_iter().zip(ty.children()).map(|(field, ty)| file_field(field, ty, names));
+    }
+}
+
+pub(crate) fn file_field(field: &NestedField, ty: &Type, names: &Names) -> Result<FileField> {
+    let children = parts(field).into_iter().zip(ty.children()).map(|(field, ty)| file_field(field, ty, names));
     let children: Vec<_> = children.collect::<Result<_>>()?;
     let default = match (&field.initial_default, ty) {
         (_, Type::Row(_)) => return Ok(row_field(field, children, names)),

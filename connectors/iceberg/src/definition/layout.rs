@@ -1,5 +1,7 @@
 //! The `partitioning` and `sorted_by` properties, in Trino's spelling.
 
+use std::collections::HashSet;
+
 use iceberg::spec::{
     FormatVersion, NestedFieldRef, NullOrder, PartitionField, PartitionSpec, Schema, SortDirection, SortField,
     SortOrder, TableMetadata, Transform, UnboundPartitionSpec,
@@ -55,6 +57,14 @@ pub(super) fn partition_spec(
         let voids: Vec<_> = gone.into_iter().map(|field| voided(field, &fields)).collect();
         fields.extend(voids);
         fields.sort_by_key(|field| field.field_id);
+        let mut voided = HashSet::new();
+        if !fields.iter().filter(|field| field.transform == Transform::Void).all(|field| voided.insert(field.source_id))
+        {
+            bail!(
+                NotSupported,
+                "In format 1, Lakegate can drop only one partition field of a column. Set format_version = 2"
+            );
+        }
     }
     Ok(fields)
 }
@@ -203,7 +213,7 @@ pub(super) fn partitioning_texts(table: &TableMetadata) -> Vec<String> {
 }
 
 /// Empty for an order by transforms, which Trino cannot spell.
-pub(super) fn sorting_texts(table: &TableMetadata) -> Vec<String> {
+pub(crate) fn sorting_texts(table: &TableMetadata) -> Vec<String> {
     let texts = table.default_sort_order().fields.iter().map(|field| {
         let direction = if field.direction == SortDirection::Ascending { "ASC" } else { "DESC" };
         let nulls = if field.null_order == NullOrder::First { "FIRST" } else { "LAST" };

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use lakegate_connector::{Change, PropertyDeclaration, PropertyOwner, PropertyValues, RelationName, TableKind};
 use lakegate_types::{Result, Type, Value, bail, error};
 
+pub(crate) use self::layout::sorting_texts;
 pub(crate) use self::properties::of_table as table_properties;
 pub(crate) use self::tables::stage;
 pub(crate) use self::views::load as view;

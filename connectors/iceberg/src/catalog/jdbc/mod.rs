@@ -35,6 +35,7 @@ pub(crate) struct Jdbc {
     warehouse: Option<String>,
     database: Arc<Database>,
     storage: Arc<Storage>,
+    files: metadata::Files,
     io: Handle,
 }
 
@@ -49,7 +50,14 @@ impl Jdbc {
             "iceberg.jdbc-catalog.schema-version",
         ]);
         let name = properties.require("iceberg.jdbc-catalog.catalog-name")?;
-        Ok(Self { name, warehouse, database, storage: Arc::new(storage), io: context.io.clone() })
+        Ok(Self {
+            name,
+            warehouse,
+            database,
+            storage: Arc::new(storage),
+            files: Default::default(),
+            io: context.io.clone(),
+        })
     }
 
     /// The built-in catalog, in the folder `data`.
@@ -58,7 +66,8 @@ impl Jdbc {
         let storage = Arc::new(storage);
         let lake = Lake::new(data, storage.clone())?;
         let (name, warehouse) = (lake::NAME.to_owned(), Some(lake.warehouse()));
-        Ok(Self { name, warehouse, database: Arc::new(Database::of_lake(lake)), storage, io: context.io.clone() })
+        let database = Arc::new(Database::of_lake(lake));
+        Ok(Self { name, warehouse, database, storage, files: Default::default(), io: context.io.clone() })
     }
 
     /// The catalog's name is the first parameter.
@@ -178,7 +187,7 @@ impl Catalog for Jdbc {
     async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>> {
         let mut current = self.file(id, kind).await?;
         while let Some(file) = current {
-            let cause = match metadata::read_file(&self.storage, &file).await {
+            let cause = match self.files.read(&self.storage, id, &file).await {
                 Ok(stored) => return Ok(Some(stored)),
                 Err(cause) => cause,
             };
