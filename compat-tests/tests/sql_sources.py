@@ -55,9 +55,7 @@ class Source:
     def running(self, table):
         """The ids of the connections that are reading `table`."""
         if self.is_mysql:
-            listing = "SELECT id FROM information_schema.processlist WHERE command <> 'Sleep' AND info"
+            active = [(row[0], row[7]) for row in self.execute("SHOW FULL PROCESSLIST") if row[4] != "Sleep"]
         else:
-            listing = "SELECT pid FROM pg_stat_activity WHERE state = 'active' AND query"
-        name = f"{self.quote(self.database)}.{self.quote(table)}"
-        rows = self.execute(f"{listing} LIKE concat('%FROM ', '{name}%')")
-        return [id for (id,) in rows]
+            active = self.execute("SELECT pid, query FROM pg_stat_activity WHERE state = 'active'")
+        return [id for id, text in active if f"FROM {self.quote(self.database)}.{self.quote(table)}" in (text or "")]

@@ -1,12 +1,14 @@
 """MySQL's types, and the filters that it would answer differently from Trino."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sql_sources import MYSQL_KINDS
 
 from harness.pushdown import is_exact, matching
 from harness.services import MariaDb
+from harness.watch import eventually
 
 DATABASE = "mysql_connector"
 NUMBERS = itertools.count()
@@ -205,6 +207,18 @@ def test_a_time_outside_the_day_is_an_error_or_text(sql, lenient, table, time):
     sql.error(f"SELECT x FROM {name}", "JDBC_ERROR", time)
     sql.error(f"SELECT id FROM {name} WHERE x <> TIME '01:00:00'", "JDBC_ERROR", time)
     assert lenient.scalar(f"SELECT x FROM {name}") == time
+
+
+def test_connecting_while_another_client_sends_an_emoji(lakegate, mysql, table):
+    name = table("int", "1")
+    with mysql.connect() as holder, ThreadPoolExecutor() as background:
+        holder.query("DO GET_LOCK('emoji', 0)")
+        background.submit(mysql.execute, "SELECT GET_LOCK('emoji', 60), '😀'")
+        eventually(lambda: "User lock" in str(mysql.execute("SHOW PROCESSLIST")))
+        try:
+            assert lakegate({"fresh": mysql.catalog()}).client("fresh", DATABASE).scalar(f"SELECT x FROM {name}") == 1
+        finally:
+            holder.query("DO RELEASE_LOCK('emoji')")
 
 
 def test_comments_and_the_mariadb_name(sql, mysql):

@@ -18,10 +18,11 @@ use crate::decode::Decoder;
 use crate::options::Options;
 use crate::passthrough::result_column;
 
-/// A connection's id, and its client's address and port. After a restart, or behind a load balancer, the id alone may
-/// be somebody else's.
-const IDENTITIES: &str = "SELECT CONCAT(ID), HOST FROM information_schema.PROCESSLIST WHERE ID = ";
+/// A connection's id, and which run of which server gave it. After a restart, or behind a load balancer, the id alone
+/// may be somebody else's. The upper bits of `UUID_SHORT` are the server's id and the time when it started.
+const IDENTITY: &str = "SELECT CONNECTION_ID(), CONCAT_WS(' ', @@hostname, @@port, UUID_SHORT() >> 24)";
 type Identity = (u64, String);
+const NO_SUCH_CONNECTION: u16 = 1094;
 
 /// The warnings that a value was out of range, cut, wrong, in no character set of the column's, or too long.
 const CHANGED_VALUE: [u16; 5] = [1264, 1265, 1292, 1366, 1406];
@@ -49,7 +50,7 @@ impl MySqlDriver {
 impl Driver for MySqlDriver {
     async fn connect(&self) -> Result<Box<dyn Session>> {
         let mut connection = open(&self.options).await?;
-        let identity = identify(&mut connection, "CONNECTION_ID()").await?;
+        let identity = identify(&mut connection).await?;
         let options = self.options.clone();
         Ok(Box::new(MySqlSession { connection: Some(connection), identity, options, decoder: self.decoder }))
     }
@@ -65,8 +66,8 @@ async fn open(options: &Options) -> Result<Conn> {
     .map_err(failure)
 }
 
-async fn identify(connection: &mut Conn, id: &str) -> Result<Option<Identity>> {
-    let row = connection.query_first(format!("{IDENTITIES}{id}")).await.map_err(failure)?;
+async fn identify(connection: &mut Conn) -> Result<Option<Identity>> {
+    let row = connection.query_first(IDENTITY).await.map_err(failure)?;
     Ok(row.and_then(|row| from_row_opt(row).ok()))
 }
 
@@ -151,10 +152,13 @@ impl Session for MySqlSession {
     fn cancel(&self) -> BoxFuture<'static, Result<()>> {
         let (options, identity) = (self.options.clone(), self.identity.clone());
         Box::pin(async move {
-            let Some((id, _)) = identity else { bail!(JdbcError, "The server does not list its connections") };
+            let Some((id, server)) = identity else { bail!(JdbcError, "The server does not identify its connections") };
             let mut other = open(&options).await?;
-            if identify(&mut other, &id.to_string()).await? == identity {
-                other.query_drop(format!("KILL QUERY {id}")).await.map_err(failure)?;
+            if identify(&mut other).await?.is_some_and(|(_, reached)| reached == server) {
+                match other.query_drop(format!("KILL QUERY {id}")).await {
+                    Err(mysql_async::Error::Server(cause)) if cause.code == NO_SUCH_CONNECTION => {}
+                    outcome => outcome.map_err(failure)?,
+                }
             }
             other.disconnect().await.map_err(failure)
         })
