@@ -2,13 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use lakegate_relational::{Cell, Cells, Definitions, Edit, Load, NewColumn, RowFormat};
+use lakegate_relational::{Cell, Cells, Definitions, Edit, Load, NewColumn, RowFormat, time_column};
 use lakegate_types::calendar::{CivilDate, PICOS_PER_DAY, PICOS_PER_MICRO, split_days};
 use lakegate_types::{Type, Zoned, text};
 
 use crate::dialect::DAYS;
 
-const MAX_TIME_PRECISION: u8 = 6;
 const TRANSACTIONAL_ENGINES: [&str; 4] = ["InnoDB", "ndbcluster", "RocksDB", "TokuDB"];
 const STAGING: &str = "`#lakegate rows`";
 
@@ -40,10 +39,6 @@ fn declaration(column: &NewColumn) -> String {
 
 impl Definitions for MySqlDefinitions {
     fn column_type(&self, ty: &Type) -> Option<(String, Type)> {
-        let timed = |name: &str, precision: u8, kind: fn(u8) -> Type| {
-            let precision = precision.min(MAX_TIME_PRECISION);
-            Some((format!("{name}({precision})"), kind(precision)))
-        };
         let declaration = match *ty {
             Type::Boolean | Type::Tinyint | Type::Smallint | Type::Integer | Type::Bigint | Type::Double => {
                 ty.to_string()
@@ -55,9 +50,9 @@ impl Definitions for MySqlDefinitions {
             Type::Varchar(Some(..=16_777_215)) => "mediumtext".into(),
             Type::Varchar(_) => "longtext".into(),
             Type::Varbinary => "mediumblob".into(),
-            Type::Time(precision) => return timed("time", precision, Type::Time),
-            Type::Timestamp(precision) => return timed("datetime", precision, Type::Timestamp),
-            Type::TimestampTz(precision) => return timed("timestamp", precision, Type::TimestampTz),
+            Type::Time(precision) => return Some(time_column("time", precision, Type::Time)),
+            Type::Timestamp(precision) => return Some(time_column("datetime", precision, Type::Timestamp)),
+            Type::TimestampTz(precision) => return Some(time_column("timestamp", precision, Type::TimestampTz)),
             _ => return None,
         };
         Some((declaration, ty.clone()))

@@ -1,6 +1,6 @@
 //! Describes the result of a user's own query as `information_schema` describes a table.
 
-use lakegate_relational::{Record, ResultColumn};
+use lakegate_relational::{MAX_TIME_PRECISION, Record, ResultColumn};
 use mysql_async::Column;
 use mysql_async::consts::ColumnFlags;
 use mysql_async::consts::ColumnType::*;
@@ -8,7 +8,6 @@ use mysql_async::consts::ColumnType::*;
 const BINARY_CHARACTER_SET: u16 = 63;
 /// Lengths count the most bytes that the text can take in the session's character set.
 const BYTES_PER_CHARACTER: u32 = 4;
-const MAX_TIME_PRECISION: u8 = 6;
 
 pub(crate) fn result_column(column: &Column) -> ResultColumn {
     let (length, decimals, flags) = (column.column_length(), column.decimals(), column.flags());

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use lakegate_relational::{Cell, Cells};
+use lakegate_relational::{Cell, Cells, MAX_TIME_PRECISION};
 use lakegate_types::calendar::{CivilDate, PICOS_PER_MICRO, split_days};
 use lakegate_types::{Type, Zoned, text};
 
@@ -108,7 +108,7 @@ fn write_moment(out: &mut String, days: i64, picos: Option<i64>) -> fmt::Result 
     }
     if let Some(picos) = picos {
         out.push(' ');
-        text::write_time(out, picos, 6)?;
+        text::write_time(out, picos, MAX_TIME_PRECISION)?;
         out.push_str("+00");
     }
     out.write_str(if year > 0 { "" } else { " BC" })

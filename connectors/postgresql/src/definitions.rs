@@ -1,11 +1,10 @@
 //! The SQL that defines and fills PostgreSQL's tables. All of it is transactional.
 
-use lakegate_relational::{Definitions, Edit, Load, NewColumn, RowFormat};
+use lakegate_relational::{Definitions, Edit, Load, NewColumn, RowFormat, time_column};
 use lakegate_types::Type;
 
 use crate::copy;
 
-const MAX_TIME_PRECISION: u8 = 6;
 const MAX_TEXT_LENGTH: u32 = 10_485_760;
 const STAGING: &str = "pg_temp.lakegate_rows";
 
@@ -26,10 +25,6 @@ fn column_comment(table: &str, column: &NewColumn) -> Option<String> {
 
 impl Definitions for PostgreSqlDefinitions {
     fn column_type(&self, ty: &Type) -> Option<(String, Type)> {
-        let timed = |name: &str, precision: u8, kind: fn(u8) -> Type| {
-            let precision = precision.min(MAX_TIME_PRECISION);
-            Some((format!("{name}({precision})"), kind(precision)))
-        };
         let declaration = match *ty {
             Type::Boolean | Type::Smallint | Type::Integer | Type::Bigint | Type::Real | Type::Date | Type::Uuid => {
                 ty.to_string()
@@ -43,10 +38,10 @@ impl Definitions for PostgreSqlDefinitions {
             Type::Varchar(_) => "varchar".into(),
             Type::Varbinary => "bytea".into(),
             Type::Json => "jsonb".into(),
-            Type::Time(precision) => return timed("time", precision, Type::Time),
-            Type::TimeTz(precision) => return timed("timetz", precision, Type::TimeTz),
-            Type::Timestamp(precision) => return timed("timestamp", precision, Type::Timestamp),
-            Type::TimestampTz(precision) => return timed("timestamptz", precision, Type::TimestampTz),
+            Type::Time(precision) => return Some(time_column("time", precision, Type::Time)),
+            Type::TimeTz(precision) => return Some(time_column("timetz", precision, Type::TimeTz)),
+            Type::Timestamp(precision) => return Some(time_column("timestamp", precision, Type::Timestamp)),
+            Type::TimestampTz(precision) => return Some(time_column("timestamptz", precision, Type::TimestampTz)),
             Type::Array(ref element) => {
                 let (declaration, element) = self.column_type(element)?;
                 return Some((format!("{declaration}[]"), Type::array(element)));

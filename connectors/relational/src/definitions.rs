@@ -69,6 +69,15 @@ pub trait Definitions: Send + Sync {
     fn row_format(&self) -> RowFormat;
 }
 
+/// Both databases keep times to the microsecond.
+pub const MAX_TIME_PRECISION: u8 = 6;
+
+/// For [`Definitions::column_type`], where the source calls the `kind` of time `name`.
+pub fn time_column(name: &str, precision: u8, kind: fn(u8) -> Type) -> (String, Type) {
+    let precision = precision.min(MAX_TIME_PRECISION);
+    (format!("{name}({precision})"), kind(precision))
+}
+
 pub struct NewColumn {
     pub name: String,
     /// Its name, type and nullability.

@@ -36,7 +36,9 @@ use lakegate_types::Result;
 pub use crate::builder::{BatchBuilder, ColumnBuilder, unexpected_value};
 pub use crate::cells::{Cell, Cells};
 pub use crate::decimal::{DecimalDigits, Rounding, WideDecimals};
-pub use crate::definitions::{Definitions, Edit, Listings, Load, NewColumn, RowFormat, Spelling};
+pub use crate::definitions::{
+    Definitions, Edit, Listings, Load, MAX_TIME_PRECISION, NewColumn, RowFormat, Spelling, time_column,
+};
 pub use crate::dialect::{Dialect, Mapping, Operands, Syntax, VALUE};
 pub use crate::driver::{Driver, Record, ResultColumn, Session, SharedScan};
 pub use crate::passthrough::subquery;
