@@ -8,17 +8,19 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from trino.exceptions import TrinoQueryError
-
 from harness.client import Client, Row
+from harness.process import LOOPBACK
+from harness.wire import Session
 
 T = TypeVar("T")
 NO_PUSHDOWN = "allow_pushdown_into_connectors = false"
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"]
 PATTERNS = ["'a%'", "'_'", "'%\\b'", "'a!'", "'a#%' ESCAPE '#'", "'a\\_b' ESCAPE '\\'", "'%😀'", "'a_'", "''", "'a*%'"]
+PATTERNS += ["'s%'", "'B%'", "'ss'"]
 ORDERS = ["", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS FIRST"]
 INTEGERS = ("tinyint", "smallint", "integer", "bigint")
 FLOATS = ("real", "double")
@@ -103,7 +105,7 @@ class PushdownQueries:
         if keys and self.chance(0.1):
             return Query(kind, f"SELECT DISTINCT {', '.join(keys)} FROM {source}")
         calls = [self.call(scope) for _ in range(self.random.randrange(1, 4))]
-        sql = f"SELECT {', '.join([*keys, *calls])} FROM {source}"
+        sql = f"SELECT {named([*keys, *calls])} FROM {source}"
         if not keys:
             return Query(kind, sql)
         if self.chance(0.05):
@@ -121,7 +123,7 @@ class PushdownQueries:
     def ranking(self, kind: str, source: str, scope: Scope, ids: str) -> Query:
         keys = [self.value(scope).name for _ in range(self.random.choice([1, 1, 2]))]
         order = ", ".join(key + self.random.choice(ORDERS) for key in keys)
-        shown, ties = (", ".join(keys), "") if self.chance(0.4) else (f"{ids}, {self.pick(scope).name}", f", {ids}")
+        shown, ties = (named(keys), "") if self.chance(0.4) else (f"{ids}, {self.pick(scope).name} AS x0", f", {ids}")
         return Query(kind, f"SELECT {shown} FROM {source} ORDER BY {order}{ties}{self.limit()}", ordered=True)
 
     def limit(self) -> str:
@@ -137,8 +139,8 @@ class PushdownQueries:
             lambda: f"count(DISTINCT {self.value(scope).name})",
             lambda: f"{self.random.choice(['min', 'max'])}({self.value(scope).name})",
             lambda: f"{self.random.choice(['min', 'max'])}({self.pick(scope).name})",
-            lambda: total("sum", *EXACT, *FLOATS),
-            lambda: total("avg", *EXACT, *FLOATS),
+            lambda: total("sum", *EXACT, *FLOATS, "number"),
+            lambda: total("avg", *EXACT, *FLOATS, "number"),
             lambda: f"{self.random.choice(['sum', 'avg', 'max'])}({self.arithmetic(scope)})",
             lambda: f"{self.random.choice(['count_if', 'bool_and', 'bool_or'])}({self.condition(scope, 0)})",
             lambda: total(self.random.choice(["stddev", "stddev_pop", "var_samp", "var_pop"]), "integer", "smallint"),
@@ -171,7 +173,7 @@ class PushdownQueries:
         small = range(-2, 4)
         if column.of(*INTEGERS):
             forms += [Column(f"{name} {operator}", "bigint", small) for operator in ("% 3", "/ 2")]
-        if column.of(*EXACT, "real") and not kinds and not column.of("bigint", "decimal"):
+        if column.of(*EXACT, "real") and not kinds:
             forms += [Column(f"CAST({name} AS double)", "double", values)]
         if column.of("varchar"):
             texts = [f"substr({name}, 2)", f"substr({name}, 1, 1)", f"substr({name}, -1)", f"{name} || 'a'"]
@@ -234,6 +236,11 @@ class PushdownQueries:
         return self.random.choice(choices)()
 
 
+def named(values: Sequence[str]) -> str:
+    """Under names that `ORDER BY` cannot mistake for a column's."""
+    return ", ".join(f"{value} AS x{number}" for number, value in enumerate(values))
+
+
 @dataclass
 class Tally:
     """Queries by kind."""
@@ -249,42 +256,44 @@ class Tally:
 
 
 def compare(sql: Client, queries: PushdownQueries, count: int, signs: Mapping[str, str]) -> Tally:
-    """`signs` are what `EXPLAIN` shows when the source is sent a `filter` and a `top-N`. Use raw wire values."""
+    """`signs` are what `EXPLAIN` shows when the source is sent a `filter` and a `top-N`."""
     tally = Tally()
-    for query in (queries.query() for _ in range(count)):
-        on, off = (outcome(sql, prefix + query.sql, query.ordered) for prefix in ("", f"WITH SESSION {NO_PUSHDOWN} "))
-        if not agree(on, off):
-            tally.differences.append(f"{query.sql}\n  on:  {str(on)[:600]}\n  off: {str(off)[:600]}")
-            continue
-        plan = sql.explain(query.sql)
-        is_local = "TableScan" not in plan or f"{query.kind.capitalize()}[" in plan
-        tally.run[query.kind] += 1
-        tally.pushed[query.kind] += signs[query.kind] in plan if query.kind in signs else not is_local
-        tally.failed_alike += isinstance(on, TrinoQueryError)
+    with closing(Session(f"http://{LOOPBACK}:{sql.port}", sql.connection.catalog, sql.connection.schema)) as session:
+        for query in (queries.query() for _ in range(count)):
+            on, off = (outcome(session, query, prefix) for prefix in ("", f"WITH SESSION {NO_PUSHDOWN} "))
+            if not agree(on, off):
+                tally.differences.append(f"{query.sql}\n  on:  {str(on)[:600]}\n  off: {str(off)[:600]}")
+                continue
+            plan = "\n".join(text for (text,) in session.run(f"EXPLAIN {query.sql}")["rows"])
+            is_local = "TableScan" not in plan or f"{query.kind.capitalize()}[" in plan
+            tally.run[query.kind] += 1
+            tally.pushed[query.kind] += signs[query.kind] in plan if query.kind in signs else not is_local
+            tally.failed_alike += isinstance(on, str)
     return tally
 
 
-Outcome = list[Row] | TrinoQueryError
+Outcome = list[Row] | str
+"""Rows, or an error's name and message."""
 
 
-def outcome(sql: Client, query: str, ordered: bool) -> Outcome:
+def outcome(session: Session, query: Query, prefix: str) -> Outcome:
     def rough(row: Row) -> list[str]:
         return [f"{value + 0.0:.5g}" if isinstance(value, float) else repr(value) for value in row]
 
-    try:
-        rows = sql.rows(query)
-    except TrinoQueryError as error:
-        return error
-    return rows if ordered else sorted(rows, key=rough)
+    result = session.run(prefix + query.sql)
+    if "error" in result:
+        return f"{result['error']}: {result['message']}"
+    rows = [tuple(row) for row in result["rows"]]
+    return rows if query.ordered else sorted(rows, key=rough)
 
 
 def agree(on: Outcome, off: Outcome) -> bool:
-    if isinstance(on, TrinoQueryError) and isinstance(off, TrinoQueryError):
-        return bool(on.error_name == off.error_name == "NUMERIC_VALUE_OUT_OF_RANGE")
-    if isinstance(on, TrinoQueryError) or isinstance(off, TrinoQueryError) or len(on) != len(off):
-        return False
+    if isinstance(on, str) or isinstance(off, str):
+        return all(isinstance(side, str) and side.startswith("NUMERIC_VALUE_OUT_OF_RANGE") for side in (on, off))
     pairs = (pair for rows in zip(on, off, strict=True) for pair in zip(*rows, strict=True))
-    return all(a == b or (isinstance(a, float) and isinstance(b, float) and is_close(a, b)) for a, b in pairs)
+    return len(on) == len(off) and all(
+        a == b or (isinstance(a, float) and isinstance(b, float) and is_close(a, b)) for a, b in pairs
+    )
 
 
 def is_close(left: float, right: float) -> bool:

@@ -65,8 +65,8 @@ def described(source):
 
 @pytest.fixture(scope="module")
 def sql(lakegate, source):
-    server = lakegate({"db": source.catalog(**{"join-pushdown.strategy": "EAGER"})})
-    return server.client("db", DATABASE, legacy_primitive_types=True)
+    server = lakegate({"db": source.catalog(**{"join-pushdown.strategy": "EAGER", "metadata.cache-ttl": "1h"})})
+    return server.client("db", DATABASE)
 
 
 LONG_RUN = pytest.param(2, int(os.environ.get("LAKEGATE_PUSHDOWN_QUERIES", "600")), marks=pytest.mark.slow, id="long")

@@ -7,17 +7,17 @@ use lakegate_types::calendar::{PICOS_PER_SECOND, SECONDS_PER_DAY};
 use lakegate_types::{Type, Value, Zoned};
 
 /// Each part takes the schema and the table. A unique index comes before other indexes, and those before a histogram,
-/// which is not renewed. MariaDB skips the comments, and so the histograms.
-const STATISTICS: &str = "SELECT CONCAT(TABLE_ROWS), '', '', '', 0 AS place FROM information_schema.TABLES \
+/// which is not renewed and whose middle bucket stands for all. MariaDB skips the comments, and so the histograms.
+const STATISTICS: &str = "SELECT CONCAT(TABLE_ROWS), '', '', '', '0' AS place FROM information_schema.TABLES \
         WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? \
     UNION ALL SELECT '', MAX(IF(SEQ_IN_INDEX = 1, COLUMN_NAME, NULL)), \
-            IF(MAX(NON_UNIQUE) = 0 AND COUNT(*) = 1, '-1', CONCAT(NULLIF(MAX(IF(SEQ_IN_INDEX = 1, CARDINALITY, 0)), 0))), \
-            '', MAX(NON_UNIQUE) + COUNT(*) \
+            IF(MAX(NON_UNIQUE) + COUNT(*) = 1, '-1', CONCAT(NULLIF(MAX(IF(SEQ_IN_INDEX = 1, CARDINALITY, 0)), 0))), \
+            '', IF(MAX(NON_UNIQUE) + COUNT(*) = 1, '1', '2') \
         FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? GROUP BY INDEX_NAME \
     UNION ALL SELECT '', CONCAT('' /*!80004 , COLUMN_NAME */), \
-            CONCAT('' /*!80004 , (SELECT SUM(COALESCE(different, 1)) \
-                FROM JSON_TABLE(HISTOGRAM, '$.buckets[*]' COLUMNS (different double PATH '$[3]')) AS buckets) */), \
-            CONCAT('' /*!80004 , HISTOGRAM->>'$.\"null-values\"' */), 99 \
+            CONCAT('' /*!80004 , JSON_LENGTH(HISTOGRAM, '$.buckets') * COALESCE(0 + JSON_EXTRACT(HISTOGRAM, \
+                CONCAT('$.buckets[', JSON_LENGTH(HISTOGRAM, '$.buckets') DIV 2, '][3]')), 1) */), \
+            CONCAT('' /*!80004 , HISTOGRAM->>'$.\"null-values\"' */), '3' \
         FROM (SELECT ? AS its_schema, ? AS its_table) AS wanted \
         /*!80004 JOIN information_schema.COLUMN_STATISTICS ON SCHEMA_NAME = its_schema AND TABLE_NAME = its_table */ \
     ORDER BY place";
@@ -30,6 +30,8 @@ static SYNTAX: Syntax = Syntax {
     year: "YEAR(\0)",
     extremes: |_| Some(["MIN", "MAX"]),
     null_is_greatest: false,
+    // MySQL fails if a JSON value does not fit this buffer, of which it takes only what it needs.
+    wide_sort_hint: "/*+ SET_VAR(sort_buffer_size = 268435456) */ ",
     has_full_join: false,
 };
 
@@ -47,6 +49,9 @@ pub(crate) const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 const INSTANTS: RangeInclusive<i128> = 1..=i32::MAX as i128;
 /// The longest value that fits the session's `max_sort_length`, beside its own length.
 const SORTED_BYTES: u64 = 4096;
+/// The ends of the names of collations in which no two letters sort as one, as Czech's `ch` does.
+const UNTAILORED_RULES: [&str; 7] =
+    ["0900_ai_ci", "0900_as_cs", "0900_bin", "general_ci", "unicode_ci", "unicode_520_ci", "bin"];
 /// These have several codes for some characters, so a value converted to them may miss the one that is stored.
 const AMBIGUOUS_CHARACTER_SETS: [&str; 5] = ["big5", "cp932", "eucjpms", "sjis", "ujis"];
 
@@ -85,7 +90,12 @@ impl MySqlDialect {
             }
         };
         let collation = indexed_equality.is_some().then(|| description.text(COLLATION).into());
-        Mapping { indexed_equality, collation, ..text(ty, column) }
+        let rules = description.text(COLLATION).split_once('_').filter(|_| description.text(TYPE_NAME) != "enum");
+        let alphabetical = rules.is_some_and(|(set, rules)| match set {
+            "latin1" => matches!(rules, "swedish_ci" | "bin"),
+            _ => set.starts_with("utf8") && UNTAILORED_RULES.contains(&rules),
+        });
+        Mapping { indexed_equality, alphabetical, collation, ..text(ty, column) }
     }
 }
 
@@ -116,6 +126,12 @@ fn of_length(mapping: Mapping, length: Option<u64>, bytes: Operands) -> Mapping 
     let sortable = length.is_some_and(|length| length <= SORTED_BYTES);
     let group_by = (!sortable).then(|| format!("SHA2({}, 256)", bytes.column));
     Mapping { equality: Some(bytes), sortable, group_by, ..mapping }
+}
+
+/// MySQL 9.6 misses times in an `IN` list, and groups NULL times apart. As numbers, such as 235959.5, they are safe.
+fn time(precision: u8, column: &str) -> Mapping {
+    let digits = Operands::wrapping(format!("({column} + 0)"), "(CAST(", " AS TIME(6)) + 0)");
+    Mapping::opaque(Type::Time(precision), column).compared_as(digits)
 }
 
 /// Some ways of grouping tell 0 from -0, and adding 0 leaves only the first.
@@ -196,7 +212,7 @@ impl Dialect for MySqlDialect {
             ("year", _) => self.with_zero(Mapping::opaque(Type::Date, column), column, format!("{column} = 0")),
             ("datetime", _) => self.calendar(ordered(Type::Timestamp(description.number(SIZE)?)), column),
             ("timestamp", _) => self.calendar(ordered(Type::TimestampTz(description.number(SIZE)?)), column),
-            ("time", _) => ordered(Type::Time(description.number(SIZE)?))
+            ("time", _) => time(description.number(SIZE)?, column)
                 .fallible(format!("({column} < TIME '00:00:00' OR HOUR({column}) > 23)")),
             _ => return None,
         })
@@ -227,7 +243,9 @@ impl Dialect for MySqlDialect {
             }
             Type::Varbinary => binary(VALUE, None),
             Type::Date => cast("DATE"),
-            Type::Time(precision @ ..=6) => cast(&format!("TIME({precision})")),
+            Type::Time(precision @ ..=6) => {
+                time(precision, VALUE).selecting(format!("CAST({VALUE} AS TIME({precision}))"))
+            }
             Type::Timestamp(precision @ ..=6) | Type::TimestampTz(precision @ ..=6) => {
                 cast(&format!("DATETIME({precision})"))
             }

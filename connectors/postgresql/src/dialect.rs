@@ -34,6 +34,7 @@ static SYNTAX: Syntax = Syntax {
         _ => Some(["MIN", "MAX"]),
     },
     null_is_greatest: true,
+    wide_sort_hint: "",
     has_full_join: true,
 };
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lakegate_connector::{AggregateCall, ColumnId, ColumnInfo, Expr, Op, Support, names};
+use lakegate_types::number_form::MAX_DIGITS;
 use lakegate_types::{Type, Value};
 
 use crate::VALUE;
@@ -20,7 +21,7 @@ const COUNT_DIGITS: u8 = 19;
 const DOUBLE_DIGITS: u8 = 15;
 
 pub(crate) struct Grouping {
-    input: Filtered,
+    pub input: Filtered,
     keys: Vec<Expr>,
     read: Positions,
     select: Sql,
@@ -200,6 +201,15 @@ impl Builder<'_> {
                 let sum = self.float_total(&term, origin == Type::Double, name == "avg", ty, position)?;
                 return self.output(sum, name, &Type::Double);
             }
+            "sum" | "avg" if *ty == Type::Number => {
+                let value = term.plain()?;
+                if name == "avg" {
+                    let count = self.extra(of("COUNT", &value), "count", Type::Bigint)?.cast(ty);
+                    let operands = vec![column_at(position, Type::Number), count];
+                    self.completions.push((position, Expr::call(names::DIVIDE, operands, Type::Number)));
+                }
+                rounded_number(&of("SUM", &value))
+            }
             "sum" => {
                 let (sum, (digits, _)) = (of("SUM", &term.plain()?), value.ty.as_decimal()?);
                 if !ty.is_integer() && digits + COUNT_DIGITS <= Type::MAX_DECIMAL_PRECISION {
@@ -234,8 +244,8 @@ impl Builder<'_> {
     fn extreme(&self, term: &Term, greatest: bool) -> Option<Sql> {
         let [least, most] = (self.translator.dialect.syntax().extremes)(&term.mapping.ty)?;
         Some(match greatest {
-            // To Trino, NaN loses at both ends.
-            true if term.mapping.nan.is_some() => sql!("- ", least, "(- ", term.rank()?, ")"),
+            // To Trino, a float NaN loses at both ends.
+            true if term.has_float_nan() => sql!("- ", least, "(- ", term.rank()?, ")"),
             _ => sql!(if greatest { most } else { least }, "(", term.rank()?, ")"),
         })
     }
@@ -272,6 +282,13 @@ impl Builder<'_> {
 
 fn column_at(position: usize, ty: Type) -> Expr {
     Expr::new(Op::Column(ColumnId::at(position)), Vec::new(), ty)
+}
+
+/// Keeps as many significant digits as a `number` has.
+fn rounded_number(exact: &Sql) -> Sql {
+    let places = format!("CAST({MAX_DIGITS} - 1 - FLOOR(LOG(ABS({VALUE}))) AS int)");
+    let is_long = format!("{VALUE} <> 0 AND LENGTH(CAST({VALUE} AS text)) > {MAX_DIGITS}");
+    exact.within(&format!("CASE WHEN {is_long} THEN ROUND({VALUE}, {places}) ELSE {VALUE} END"))
 }
 
 /// Rounds half away from zero at `scale`. The databases' own division rounds first, at a scale of its choice.

@@ -51,6 +51,8 @@ pub struct Syntax {
     pub extremes: fn(&Type) -> Option<[&'static str; 2]>,
     /// Whether NULL sorts above all values, and `NULLS FIRST` exists. Otherwise it sorts below them.
     pub null_is_greatest: bool,
+    /// What follows `SELECT` in a statement that may sort rows with documents in them.
+    pub wide_sort_hint: &'static str,
     pub has_full_join: bool,
 }
 
@@ -68,6 +70,8 @@ pub struct Mapping {
     pub like: Option<Operands>,
     /// An equality that may hold for more rows than `equality` does, but can use an index.
     pub indexed_equality: Option<Operands>,
+    /// Whether `indexed_equality` orders ASCII's letters and digits as ASCII does, whatever is beside them.
+    pub alphabetical: bool,
     /// Texts with the same collation can be joined through an index.
     pub collation: Option<String>,
     /// What to group by, if `equality` will not do. The value is then the least in its group.
@@ -117,6 +121,7 @@ impl Mapping {
             order: None,
             like: None,
             indexed_equality: None,
+            alphabetical: false,
             collation: None,
             group_by: None,
             sortable: true,

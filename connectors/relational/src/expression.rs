@@ -47,6 +47,11 @@ impl Term {
         Some(self.unless_null(&self.mapping.order.as_ref().or(self.mapping.equality.as_ref())?.column))
     }
 
+    /// A `number`'s NaN is the greatest in any order, as the source's is. A float's is not.
+    pub(crate) fn has_float_nan(&self) -> bool {
+        self.mapping.nan.is_some() && self.mapping.ty.is_float()
+    }
+
     pub(crate) fn nullness(&self) -> Option<Sql> {
         Some(self.unless_null(self.mapping.nullness.as_ref()?))
     }
@@ -88,8 +93,7 @@ impl<'a> Translator<'a> {
 
     /// The mapping of a value that the source computes.
     pub(crate) fn mapping(&self, ty: &Type) -> Option<Arc<Mapping>> {
-        let is_text = matches!(ty, Type::Varchar(_) | Type::Char(_));
-        let ascii_only = is_text && self.columns.iter().any(|column| column.mapping.ascii_only);
+        let ascii_only = is_text(ty) && self.columns.iter().any(|column| column.mapping.ascii_only);
         Some(Arc::new(Mapping { ascii_only, ..self.dialect.computed(ty)? }))
     }
 
@@ -104,12 +108,16 @@ impl<'a> Translator<'a> {
     }
 
     fn typed(&mut self, expr: &Expr) -> Option<Sql> {
-        self.converted(expr, &expr.ty)
+        match expr.as_literal() {
+            Some(value) => self.literal(value, &*self.mapping(&expr.ty)?),
+            None => self.converted(expr, &expr.ty),
+        }
     }
 
     pub(crate) fn term(&mut self, expr: &Expr) -> Option<Term> {
         self.nested(|this| match (&expr.op, expr.args.as_slice()) {
             (Op::Column(id), _) => this.column(id.position()),
+            (Op::Let(_), _) => this.inlined(expr).and_then(|body| this.term(&body)),
             // The column keeps its collation, and so its indexes.
             (Op::Cast, [text]) if lengthens(&text.ty, &expr.ty) => this.term(text),
             _ => {
@@ -118,6 +126,18 @@ impl<'a> Translator<'a> {
                 Some(Term { sql, mapping })
             }
         })
+    }
+
+    /// The body of a `Let`, with the value in place. One within that value could double the work at each level.
+    pub(crate) fn inlined(&mut self, binding: &Expr) -> Option<Expr> {
+        let (Op::Let(bound), [value, body]) = (&binding.op, binding.args.as_slice()) else { return None };
+        if value.any(&mut |expr| matches!(expr.op, Op::Let(_))) {
+            return None;
+        }
+        self.total(|this| this.term(value))?;
+        let mut body = body.clone();
+        body.substitute(&|id| (id == *bound).then(|| value.clone()));
+        Some(body)
     }
 
     fn compute(&mut self, expr: &Expr, mapping: &Mapping) -> Option<Sql> {
@@ -293,6 +313,10 @@ pub(crate) fn narrow(number: &Sql, ty: &Type) -> Option<(Sql, Sql)> {
 /// In digits, since MySQL reads a number with an exponent as a double.
 pub(crate) fn power_of_ten_in_digits(exponent: u8) -> String {
     format!("1{}", "0".repeat(exponent.into()))
+}
+
+pub(crate) fn is_text(ty: &Type) -> bool {
+    matches!(ty, Type::Varchar(_) | Type::Char(_))
 }
 
 fn lengthens(from: &Type, to: &Type) -> bool {

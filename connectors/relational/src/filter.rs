@@ -5,7 +5,7 @@
 use lakegate_connector::{Comparison, Expr, Op, names};
 use lakegate_types::{Type, Value};
 
-use crate::expression::{Term, Translator};
+use crate::expression::{Term, Translator, is_text};
 use crate::sql::{Sql, sql};
 use crate::{Literal, Operands};
 
@@ -47,17 +47,14 @@ impl Translator<'_> {
         let (Op::Compare(Comparison::Equal), [left, right]) = (&conjunct.op, conjunct.args.as_slice()) else {
             return false;
         };
-        match left.ty {
-            Type::Varchar(_) | Type::Char(_) => {
-                self.term(left).zip(self.term(right)).is_some_and(|(left, right)| share_collation(&left, &right))
-            }
-            _ => true,
-        }
+        !is_text(&left.ty)
+            || self.term(left).zip(self.term(right)).is_some_and(|(left, right)| share_collation(&left, &right))
     }
 
     fn where_is(&mut self, filter: &Expr, outcome: bool) -> Option<Condition> {
         self.nested(|this| {
             let sql = match (&filter.op, filter.args.as_slice()) {
+                (Op::Let(_), _) => return this.inlined(filter).and_then(|body| this.where_is(&body, outcome)),
                 (Op::Not, [inner]) => return this.where_is(inner, !outcome),
                 (Op::And | Op::Or, terms) => {
                     let parts = terms.iter().map(|term| this.where_is(term, outcome));
@@ -132,11 +129,12 @@ impl Translator<'_> {
         }
         let exact = sql!(operand(left)?, format!(" {} ", comparison.symbol()), operand(&right)?);
         let indexed = |side: &Term| Some(side.sql.within(&side.mapping.indexed_equality.as_ref()?.column));
-        Some(match indexed(left).zip(indexed(&right)) {
-            Some((first, second)) if comparison == Comparison::Equal && share_collation(left, &right) => {
-                sql!("(", first, " = ", second, " AND ", exact, ")")
-            }
-            _ => exact,
+        // PostgreSQL fails a merge join whose keys hold one column under two collations. `IS TRUE` is never a key.
+        Some(match (share_collation(left, &right), indexed(left).zip(indexed(&right))) {
+            _ if comparison != Comparison::Equal || !is_text(&common.ty) => exact,
+            (true, None) => exact,
+            (true, Some((first, second))) => sql!("(", first, " = ", second, " AND (", exact, ") IS TRUE)"),
+            (false, _) => sql!("(", exact, ") IS TRUE"),
         })
     }
 
@@ -195,10 +193,30 @@ impl Translator<'_> {
         if tested.mapping.ascii_only && pattern.contains('_') {
             return None;
         }
+        let range = prefix_range(tested, &pattern).filter(|_| outcome);
         let pattern = self.bindable(&tested.mapping, &Type::VARCHAR, &Value::text(pattern))?;
         let test = binary(tested, tested.mapping.like.as_ref()?, "LIKE", pattern);
-        Some(with_outcome(tested, test.text(&format!(" ESCAPE '{LIKE_ESCAPE}'")), outcome))
+        let test = with_outcome(tested, test.text(&format!(" ESCAPE '{LIKE_ESCAPE}'")), outcome);
+        Some(match range {
+            Some(range) => sql!("(", range, " AND ", test, ")"),
+            None => test,
+        })
     }
+}
+
+/// A range of the index that holds every text which starts as `pattern` does: from `abaz` to `abc` for `abb%`. MySQL's
+/// own range for `LIKE` ends too early under several collations, its default among them.
+fn prefix_range(tested: &Term, pattern: &str) -> Option<Sql> {
+    let operands = tested.mapping.indexed_equality.as_ref().filter(|_| tested.mapping.alphabetical)?;
+    let prefix = pattern.split(['%', '_', LIKE_ESCAPE]).next()?;
+    let (place, last) =
+        prefix.bytes().enumerate().rfind(|(_, byte)| matches!(byte, b'1'..=b'8' | b'b'..=b'y' | b'B'..=b'Y'))?;
+    let start = prefix.get(..place)?;
+    let bound = |operator, text: String| {
+        binary(tested, operands, operator, Literal { ty: Type::VARCHAR, value: Value::text(text) })
+    };
+    let (before, after) = (char::from(last - 1), char::from(last + 1));
+    Some(sql!(bound(">", format!("{start}{before}z")), " AND ", bound("<", format!("{start}{after}"))))
 }
 
 fn share_collation(left: &Term, right: &Term) -> bool {

@@ -8,8 +8,8 @@ use crate::sql::{Sql, sql};
 
 pub(crate) struct Join {
     kind: JoinKind,
-    left: Filtered,
-    right: Filtered,
+    pub left: Filtered,
+    pub right: Filtered,
     condition: Sql,
     /// The columns of both sides that the condition reads.
     tested: Positions,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakegate_connector::{ColumnInfo, Expr, ScanRequest, Support};
-use lakegate_types::{Result, bail};
+use lakegate_types::{Result, Type, bail};
 
 use crate::aggregate::Grouping;
 use crate::expression::Translator;
@@ -166,6 +166,17 @@ impl Relation {
         sql!(" FROM ", from, keyword, Sql::join(sent, " AND "))
     }
 
+    /// Whether one of its tables has a column of JSON, or of a type that is only read as text.
+    fn has_documents(&self) -> bool {
+        match &self.rows {
+            Rows::Stored { .. } => {
+                self.columns.iter().any(|column| column.mapping.ty == Type::Json || column.mapping.nullness.is_none())
+            }
+            Rows::Grouped(grouping) => grouping.input.relation.has_documents(),
+            Rows::Joined(join) => join.left.relation.has_documents() || join.right.relation.has_documents(),
+        }
+    }
+
     pub(crate) fn query(&self, request: &ScanRequest, top: Option<&TopN>) -> Result<Query> {
         let filters = top.map_or(&request.filters, |top| &top.filters);
         let tested = filters.iter().chain(top.iter().flat_map(|top| &top.keys));
@@ -181,7 +192,10 @@ impl Relation {
         let order = top.map(|top| sql!(" ORDER BY ", &top.order)).unwrap_or_default();
         let limit = top.map_or(request.limit, |top| Some(top.count)).and_then(|limit| i64::try_from(limit).ok());
         let limit = limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default();
-        let statement = |mut room| sql!("SELECT ", &list, self.source(&read, filters, &mut room), &order, &*limit);
+        let may_sort = top.is_some() || !matches!(self.rows, Rows::Stored { .. });
+        let hint = if may_sort && self.has_documents() { self.dialect.syntax().wide_sort_hint } else { "" };
+        let statement =
+            |mut room| sql!("SELECT ", hint, &list, self.source(&read, filters, &mut room), &order, &*limit);
 
         let mut sql = statement(MAX_PARAMETERS);
         if sql.parameter_count() > MAX_PARAMETERS {

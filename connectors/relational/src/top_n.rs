@@ -25,8 +25,8 @@ impl TopN {
 fn ordering(relation: &Relation, key: &SortKey) -> Option<Sql> {
     let term = relation.qualifying_translator().total(|translator| translator.term(&key.expr))?;
     let (mut value, mut descending) = (term.rank().filter(|_| term.mapping.sortable)?, key.descending);
-    // NaN is the greatest number to the source, and to Trino too unless NULLs come first.
-    if term.mapping.nan.is_some() && key.nulls_first {
+    // NaN is the greatest float to the source, and to Trino too unless NULLs come first.
+    if term.has_float_nan() && key.nulls_first {
         (value, descending) = (sql!("(- ", value, ")"), !descending);
     }
     let sorted = sql!(&value, if descending { " DESC" } else { "" });

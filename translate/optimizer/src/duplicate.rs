@@ -26,8 +26,10 @@ impl Optimizer<'_> {
             }
         } else if !matches!(plan, Plan::Shared { .. }) {
             let columns = plan.columns().into_iter().zip(0..).collect();
-            let source = Arc::new(self.optimize(plan.take())?);
-            *plan = Plan::Shared { estimated_rows: self.estimate_rows(&source)?, source, columns };
+            let mut source = self.arrange(plan.take())?;
+            let estimated_rows = self.estimate_rows(&source)?;
+            self.hand_to_sources(&mut source)?;
+            *plan = Plan::Shared { estimated_rows, source: Arc::new(source), columns };
         }
         self.copy(plan)
     }
@@ -41,16 +43,7 @@ impl Optimizer<'_> {
                 "Query is too complex: its subqueries need a plan of over {MOST_COLUMNS} columns"
             );
         }
-        let mut copy = plan.clone();
-        let mut renamed: HashMap<_, Column> = HashMap::new();
-        copy.rewrite(&mut |node| {
-            for column in node.defined_mut() {
-                *column = renamed.entry(column.id).or_insert_with(|| self.ids.like(column)).clone();
-            }
-            Ok(())
-        })?;
-        copy.substitute(&|id| renamed.get(&id).map(Column::expr));
-        Ok(copy)
+        renamed(plan, &mut |column| self.ids.like(column))
     }
 
     /// Whether the rows are the same on every run. Remote tables count as unchanged during a statement.
@@ -71,6 +64,20 @@ impl Optimizer<'_> {
         });
         repeatable
     }
+}
+
+/// A copy of `plan` in which each column that it defines is replaced, once, by what `rename` gives.
+pub(crate) fn renamed(plan: &Plan, rename: &mut dyn FnMut(&Column) -> Column) -> Result<Plan> {
+    let mut copy = plan.clone();
+    let mut renamed: HashMap<_, Column> = HashMap::new();
+    copy.rewrite(&mut |node| {
+        for column in node.defined_mut() {
+            *column = renamed.entry(column.id).or_insert_with(|| rename(column)).clone();
+        }
+        Ok(())
+    })?;
+    copy.substitute(&|id| renamed.get(&id).map(Column::expr));
+    Ok(copy)
 }
 
 fn ignores_order(result: &Column, call: &AggregateCall) -> bool {

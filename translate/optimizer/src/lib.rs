@@ -9,6 +9,7 @@ mod joins;
 mod limits;
 mod properties;
 mod prune;
+mod repeats;
 mod set_operations;
 mod simplify;
 mod sources;
@@ -34,7 +35,10 @@ pub fn optimize(
     functions: &dyn Functions,
     options: Options,
 ) -> Result<Plan> {
-    Optimizer { ids, metadata, functions, options }.optimize(plan)
+    let mut optimizer = Optimizer { ids, metadata, functions, options };
+    let mut plan = optimizer.arrange(plan)?;
+    optimizer.hand_to_sources(&mut plan)?;
+    Ok(plan)
 }
 
 struct Optimizer<'a> {
@@ -45,7 +49,8 @@ struct Optimizer<'a> {
 }
 
 impl Optimizer<'_> {
-    fn optimize(&mut self, mut plan: Plan) -> Result<Plan> {
+    /// Every rewrite after which the plan's rows can still be estimated.
+    fn arrange(&mut self, mut plan: Plan) -> Result<Plan> {
         let columns = plan.columns();
         if self.options.optimize {
             self.simplify_plan(&mut plan)?;
@@ -69,13 +74,19 @@ impl Optimizer<'_> {
         plan = self.push_filters(plan)?;
         plan = self.order_joins(plan)?;
         self.ask_sources(&mut plan)?;
-        plan = plan.select(&columns);
-        if self.options.push_into_sources {
-            prune::prune_unread(&mut plan);
-            self.derive_tables(&mut plan)?;
+        Ok(plan.select(&columns))
+    }
+
+    fn hand_to_sources(&mut self, plan: &mut Plan) -> Result<()> {
+        if !self.options.optimize {
+            return Ok(());
         }
-        self.push_limits(&mut plan);
-        prune::prune_unread(&mut plan);
-        Ok(plan)
+        if self.options.push_into_sources {
+            prune::prune_unread(plan);
+            self.derive_tables(plan)?;
+        }
+        self.push_limits(plan);
+        prune::prune_unread(plan);
+        Ok(())
     }
 }
