@@ -1,12 +1,13 @@
 //! The one way in which a table changes, whatever its catalog.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use iceberg::TableUpdate;
-use iceberg::spec::{TableMetadata, TableMetadataBuildResult};
+use iceberg::spec::{SnapshotRef, TableMetadata, TableMetadataBuildResult};
 use lakegate_connector::TableKind;
 use lakegate_storage::Storage;
 use lakegate_types::{Error, Result, bail, error};
@@ -202,7 +203,7 @@ impl TableHandle {
         let doubt = match self.send(proposal).await {
             Err(Failure::Unknown(cause)) => cause,
             // Behind a proxy that repeats requests, a commit can conflict with itself.
-            Err(Failure::Conflict(reason)) if proposal.added_snapshot().is_some() => {
+            Err(Failure::Conflict(reason)) if proposal.next.file.is_none() => {
                 return match self.warehouse.metadata(&self.id).await.map_err(Failure::Unknown)? {
                     Some(latest) if proposal.is_in(&latest) => Ok(()),
                     _ => Err(Failure::Conflict(reason)),
@@ -228,7 +229,7 @@ impl TableHandle {
 
     async fn send(&self, Proposal { base, updates, next, .. }: &Proposal) -> Result<(), Failure> {
         match self.warehouse.catalog.keeper() {
-            Keeper::Service(service) => service.commit_table(&self.id, base.as_deref(), updates).await,
+            Keeper::Service(service) => service.commit_table(&self.id, base.as_deref(), next, updates).await,
             Keeper::Pointers(pointers) => {
                 let from = base.as_ref().and_then(|base| base.file.as_deref());
                 pointers.swap(&self.id, TableKind::Table, from, next.file.as_deref().unwrap_or_default()).await
@@ -261,10 +262,11 @@ impl Proposal {
         }
         let outline = |table: &TableMetadata| {
             let definition = (table.current_schema_id(), table.default_partition_spec_id());
-            let snapshots = (table.current_snapshot_id(), table.snapshots().len());
+            let snapshots: HashSet<_> = table.snapshots().map(|snapshot| snapshot.snapshot_id()).collect();
             (table.uuid(), table.format_version(), definition, table.default_sort_order_id(), snapshots)
         };
         outline(next) == outline(latest)
+            && next.refs == latest.refs
             && next.current_schema().as_struct() == latest.current_schema().as_struct()
             && next.default_partition_spec() == latest.default_partition_spec()
             && next.default_sort_order() == latest.default_sort_order()
@@ -276,7 +278,7 @@ impl Proposal {
     /// Whether another writer's snapshot stands in the table's history where this one's was to go.
     fn is_overtaken_in(&self, latest: &Metadata) -> bool {
         let Some(base) = self.base.as_ref().filter(|_| self.added_snapshot().is_some()) else { return false };
-        let parent = |snapshot: &&iceberg::spec::SnapshotRef| latest.snapshot_by_id(snapshot.parent_snapshot_id()?);
+        let parent = |snapshot: &&SnapshotRef| latest.snapshot_by_id(snapshot.parent_snapshot_id()?);
         let mut history = std::iter::successors(latest.current_snapshot(), parent).take(latest.snapshots().len());
         history.any(|other| {
             other.parent_snapshot_id() == base.current_snapshot_id()

@@ -11,6 +11,7 @@ use iceberg::spec::{
 use lakegate_connector::{ColumnInfo, ColumnPosition};
 use lakegate_types::{Error, Result, Type, bail, error};
 
+use super::layout;
 use super::properties::BLOOM_FILTER_PREFIX;
 use super::types::{Fields, named_fields};
 
@@ -75,6 +76,7 @@ pub(super) fn edit(table: &TableMetadata, path: &[String], change: &mut Edit<'_>
     let schema =
         schema.map_err(|cause| error!(IcebergCommitError, "Failed to change the schema: {}", cause.message()))?;
     check_sources_remain(table, &schema)?;
+    layout::check_partition_names(table, &schema)?;
     let mut updates = column_properties(table, &schema);
     updates.push(TableUpdate::AddSchema { schema });
     updates.push(TableUpdate::SetCurrentSchema { schema_id: TableMetadataBuilder::LAST_ADDED });

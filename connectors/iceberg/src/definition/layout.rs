@@ -76,6 +76,16 @@ pub(super) fn bound(fields: Vec<PartitionField>, schema: &Schema) -> Result<Unbo
     Ok(spec.into_unbound())
 }
 
+/// Iceberg's Java library cannot load a table in which a column has the name of another's partition, even a former one.
+pub(super) fn check_partition_names(table: &TableMetadata, schema: &Schema) -> Result<()> {
+    for field in table.partition_specs_iter().flat_map(|spec| spec.fields()) {
+        if schema.field_id_by_name(&field.name).is_some_and(|id| id != field.source_id) {
+            bail!(IcebergCommitError, "Cannot name a column '{}', which a partition is or was called", field.name);
+        }
+    }
+    Ok(())
+}
+
 fn voided(field: &PartitionField, others: &[PartitionField]) -> PartitionField {
     let needs_name = field.transform == Transform::Identity || others.iter().any(|other| other.name == field.name);
     let name = if needs_name { format!("{}_{}", field.name, field.field_id) } else { field.name.clone() };

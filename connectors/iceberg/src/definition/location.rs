@@ -44,7 +44,11 @@ pub(super) fn under(folder: &str, name: &str) -> String {
 /// A location that a user has given, without any slash at its end.
 pub(super) fn checked(location: &str) -> Result<&str> {
     let trimmed = location.trim_end_matches('/');
-    let is_absolute = trimmed.starts_with('/') || trimmed.contains(":/");
+    let is_absolute = match trimmed.split_once(":/").filter(|(scheme, _)| !scheme.contains('/')) {
+        Some(("file", path)) => path.starts_with("//") || !path.starts_with('/'),
+        Some(_) => true,
+        None => trimmed.starts_with('/'),
+    };
     if !is_absolute || trimmed.split('/').any(|part| part == "." || part == "..") {
         bail!(InvalidTableProperty, "The location '{location}' must be a URI or an absolute path, without . or ..");
     }

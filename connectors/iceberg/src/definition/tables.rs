@@ -53,7 +53,8 @@ fn definition(warehouse: &Warehouse, table: &TableDefinition, old: Option<&Table
     let usual = old.map_or(settings.format_version, |old| old.format_version().max(settings.format_version));
     let version = properties::format_version(&given)?.unwrap_or(usual);
     let mut fields = Fields { last_id: old.map_or(0, TableMetadata::last_column_id), version };
-    let schema = fields.schema(&table.columns, old.map(|old| &**old.current_schema()))?;
+    let schema = fields.schema(&table.columns, old)?;
+    old.map_or(Ok(()), |old| layout::check_partition_names(old, &schema))?;
     let partitions = layout::partition_spec(&properties::texts(&given, PARTITIONING)?, &schema, version, old)?;
     let defaults = settings.table_defaults.iter().map(|(name, value)| ((*name).to_owned(), Some(value.clone())));
     let mut changes: Changes = defaults.chain([(COMMENT.to_owned(), table.comment.clone())]).collect();

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use iceberg::spec::{self, FormatVersion, ListType, MapType, NestedField, PrimitiveType, Schema, StructType};
+use iceberg::spec::{
+    self, FormatVersion, ListType, MapType, NestedField, PrimitiveType, Schema, StructType, TableMetadata, Transform,
+};
 use lakegate_connector::ColumnInfo;
 use lakegate_types::{Result, Type, bail, error};
 
@@ -13,16 +15,12 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    /// A column keeps the id that it has in `former`, if its name and its type are the same there.
-    pub(super) fn schema(&mut self, columns: &[ColumnInfo], former: Option<&Schema>) -> Result<Schema> {
+    /// The schema of a new table, or of one that replaces `old`.
+    pub(super) fn schema(&mut self, columns: &[ColumnInfo], old: Option<&TableMetadata>) -> Result<Schema> {
         let mut fields = Vec::new();
         for column in columns {
-            let former = former.and_then(|schema| schema.as_struct().field_by_name(&column.name));
-            let former = former.filter(|field| self.is_stored_as(&column.ty, &field.field_type));
-            let (id, ty) = match former {
-                Some(former) => (former.id, (*former.field_type).clone()),
-                None => (self.next_id(), self.iceberg_type(&column.ty)?),
-            };
+            let id = old.and_then(|old| self.former_id(column, old)).unwrap_or_else(|| self.next_id());
+            let ty = self.iceberg_type(&column.ty)?;
             let field = NestedField::new(id, &column.name, ty, !column.nullable);
             fields.push(NestedField { doc: column.comment.clone(), ..field }.into());
         }
@@ -30,8 +28,16 @@ impl Fields {
         schema.map_err(|cause| error!(NotSupported, "Iceberg cannot store these columns: {}", cause.message()))
     }
 
-    fn is_stored_as(&self, ty: &Type, stored: &spec::Type) -> bool {
-        stored.as_primitive_type().is_some_and(|stored| self.primitive(ty).as_ref() == Some(stored))
+    /// A plain column keeps its id if it keeps its type. So does one that a partition is named after, whatever its
+    /// type, because Iceberg's Java library cannot load a table in which that name has another id.
+    fn former_id(&self, column: &ColumnInfo, old: &TableMetadata) -> Option<i32> {
+        let (ty, schema) = (self.primitive(&column.ty)?, old.current_schema());
+        let same = schema.as_struct().field_by_name(&column.name);
+        let same = same.filter(|field| field.field_type.as_primitive_type() == Some(&ty)).map(|field| field.id);
+        let mut partitions = old.partition_specs_iter().flat_map(|spec| spec.fields());
+        let partition = partitions.find(|field| field.name == column.name && field.transform == Transform::Identity);
+        let is_free = |id: &i32| schema.name_by_field_id(*id).is_none_or(|name| name == column.name);
+        same.or(partition.map(|field| field.source_id).filter(is_free))
     }
 
     pub(super) fn optional(&mut self, name: &str, ty: &Type) -> Result<NestedField> {

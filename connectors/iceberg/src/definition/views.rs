@@ -107,7 +107,7 @@ async fn replace_view(
     let built = builder.and_then(|builder| builder.set_properties(properties)?.build());
     let built = built.map_err(|cause| refused(id, &cause))?;
     match warehouse.catalog.keeper() {
-        Keeper::Service(service) => service.commit_view(id, &old, &built.changes).await,
+        Keeper::Service(service) => service.commit_view(id, &old, &built.metadata, built.changes).await,
         Keeper::Pointers(pointers) => store(warehouse, pointers, id, stored.file.as_deref(), &built.metadata).await,
     }
 }

@@ -39,7 +39,9 @@ impl HttpService for Service {
             if let Some(credentials) = credentials {
                 let credential = credentials.get_credential().await;
                 let credential = credential.map_err(|cause| HttpError::new(HttpErrorKind::Unknown, cause))?;
-                AwsAuthorizer::new(&credential, "s3", region).authorize(&mut request, None);
+                let digest = request.headers().get("x-amz-content-sha256").and_then(|text| hex::decode(text).ok());
+                let authorizer = AwsAuthorizer::new(&credential, "s3", region);
+                authorizer.authorize(&mut request, digest.as_deref());
             }
         }
         client.execute(request).await

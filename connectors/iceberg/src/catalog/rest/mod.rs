@@ -91,9 +91,14 @@ impl Rest {
         &self,
         id: &Identifier,
         base: Option<&Metadata>,
+        next: &TableMetadata,
         updates: &[TableUpdate],
     ) -> Result<(), Failure> {
         let requirements = base.map_or(vec![TableRequirement::NotExist], requirements);
+        let mut updates = updates.to_vec();
+        if let Some(base) = base {
+            updates.iter_mut().for_each(|update| name_reused_id(update, base, next));
+        }
         let body = json!({ "identifier": self.identifier(id), "requirements": requirements, "updates": updates });
         self.post(self.client.relation_url(id, TableKind::Table).await?, body).await
     }
@@ -130,8 +135,10 @@ impl Rest {
         &self,
         id: &Identifier,
         base: &ViewMetadata,
-        updates: &[ViewUpdate],
+        next: &ViewMetadata,
+        mut updates: Vec<ViewUpdate>,
     ) -> Result<(), Failure> {
+        updates.iter_mut().for_each(|update| name_reused_view_id(update, base, next));
         let requirements = json!([{ "type": "assert-view-uuid", "uuid": base.uuid().to_string() }]);
         let body = json!({ "identifier": self.identifier(id), "requirements": requirements, "updates": updates });
         self.post(self.client.relation_url(id, TableKind::View).await?, body).await
@@ -139,6 +146,34 @@ impl Rest {
 
     fn identifier(&self, id: &Identifier) -> Json {
         json!({ "namespace": self.client.levels(&id.namespace), "name": id.name })
+    }
+}
+
+/// The crate writes "the one last added" even where adding found an equal one in `base`, and servers refuse that.
+fn name_reused_id(update: &mut TableUpdate, base: &TableMetadata, next: &TableMetadata) {
+    let (schema, spec, order) =
+        (next.current_schema_id(), next.default_partition_spec_id(), next.default_sort_order_id());
+    match update {
+        TableUpdate::SetCurrentSchema { schema_id } if base.schema_by_id(schema).is_some() => *schema_id = schema,
+        TableUpdate::SetDefaultSpec { spec_id } if base.partition_spec_by_id(spec).is_some() => *spec_id = spec,
+        TableUpdate::SetDefaultSortOrder { sort_order_id } if base.sort_order_by_id(order).is_some() => {
+            *sort_order_id = order;
+        }
+        _ => {}
+    }
+}
+
+/// As [`name_reused_id`] does for a table.
+fn name_reused_view_id(update: &mut ViewUpdate, base: &ViewMetadata, next: &ViewMetadata) {
+    let (schema, version) = (next.current_version().schema_id(), next.current_version_id());
+    match update {
+        ViewUpdate::AddViewVersion { view_version } if base.schema_by_id(schema).is_some() => {
+            *view_version = view_version.clone().with_schema_id(schema);
+        }
+        ViewUpdate::SetCurrentViewVersion { view_version_id } if base.version_by_id(version).is_some() => {
+            *view_version_id = version;
+        }
+        _ => {}
     }
 }
 
