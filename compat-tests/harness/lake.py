@@ -2,6 +2,7 @@
 
 import io
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.table import Table
 from pyiceberg.typedef import Record
 
-from harness.services import IcebergRest, Minio
+from harness.process import LOOPBACK
+from harness.services import IcebergRest, Minio, PostgreSql
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,29 @@ class Lake:
     @classmethod
     def on_s3(cls, rest: IcebergRest, minio: Minio, namespace: str) -> "Lake":
         return cls(rest.recreate_namespace(minio, namespace), namespace, rest.catalog(minio))
+
+    @classmethod
+    def on_postgresql(cls, postgresql: PostgreSql, database: str, folder: Path, namespace: str) -> "Lake":
+        postgresql.recreate_database(database)
+        address = f"{LOOPBACK}:{postgresql.port}/{database}"
+        uri = f"postgresql+psycopg://{postgresql.user}:{postgresql.password}@{address}"
+        writer = SqlCatalog("lake", uri=uri, warehouse=f"file://{folder}")
+        writer.create_namespace(namespace)
+        account = {
+            "iceberg.jdbc-catalog.driver-class": "org.postgresql.Driver",
+            "iceberg.jdbc-catalog.connection-user": postgresql.user,
+            "iceberg.jdbc-catalog.connection-password": postgresql.password,
+        }
+        return cls(writer, namespace, jdbc_properties(f"jdbc:postgresql://{address}", folder) | account)
+
+    @classmethod
+    def of_kind(cls, kind: str, fixture: Callable[[str], Any], folder: Path, namespace: str) -> "Lake":
+        """`kind` is `sqlite`, `postgresql` or `rest`, and `fixture` gives the services that it needs."""
+        if kind == "sqlite":
+            return cls.on_sqlite(folder, namespace)
+        if kind == "postgresql":
+            return cls.on_postgresql(fixture("postgresql"), namespace, folder, namespace)
+        return cls.on_s3(fixture("iceberg_rest"), fixture("minio"), namespace)
 
     def create(self, name: str, schema: Any, **options: Any) -> Table:
         return self.writer.create_table((self.namespace, name), schema, **options)

@@ -111,7 +111,7 @@ def test_jdbc_session(server):
         "output": "varchar(25)",
         "prepared": "CANADA 1.50 2020-02-29",
         "version": "483",
-        "catalogs": "system tpch",
+        "catalogs": "lake system tpch",
         "schemas": "tiny",
         "tables": "part partsupp",
         "columns": "regionkey -5 name 12 comment 12",

@@ -204,7 +204,7 @@ def test_broken_catalog_reports_its_cause(mixed, catalog):
 
 
 def test_which_files_become_catalogs(mixed):
-    expected = {name.lower() for name in (*SAVED_FORMS, *BROKEN, "down", "system", "tpch")}
+    expected = {name.lower() for name in (*SAVED_FORMS, *BROKEN, "down", "lake", "system", "tpch")}
     assert {name for (name,) in mixed.client().rows("SHOW CATALOGS")} == expected
     assert mixed.client().scalar("SELECT count(*) FROM system.runtime.nodes") == 1
 

@@ -20,20 +20,6 @@ def client(lakegate, properties, schema, **options):
     return lakegate(catalogs={"iceberg": properties}, **options).client("iceberg", schema)
 
 
-def on_postgresql(postgresql, folder):
-    postgresql.recreate_database("iceberg_catalog")
-    address = f"{LOOPBACK}:{postgresql.port}/iceberg_catalog"
-    uri = f"postgresql+psycopg://{postgresql.user}:{postgresql.password}@{address}"
-    writer = SqlCatalog("lake", uri=uri, warehouse=f"file://{folder}")
-    writer.create_namespace("Sales")
-    account = {
-        "iceberg.jdbc-catalog.driver-class": "org.postgresql.Driver",
-        "iceberg.jdbc-catalog.connection-user": postgresql.user,
-        "iceberg.jdbc-catalog.connection-password": postgresql.password,
-    }
-    return Lake(writer, "Sales", jdbc_properties(f"jdbc:postgresql://{address}", folder) | account)
-
-
 @pytest.fixture(scope="module")
 def s3_lake(iceberg_rest, minio):
     lake = Lake.on_s3(iceberg_rest, minio, "iceberg_catalogs")
@@ -43,7 +29,7 @@ def s3_lake(iceberg_rest, minio):
 
 
 @pytest.mark.parametrize("has_views", [True, False])
-def test_sqlite_catalog_is_read_and_never_changed(lakegate, tmp_path, has_views):
+def test_sqlite_catalog_keeps_the_version_of_its_schema(lakegate, tmp_path, has_views):
     folder = tmp_path / "with space"
     folder.mkdir()
     lake = Lake.on_sqlite(folder, "Sales")
@@ -59,10 +45,14 @@ def test_sqlite_catalog_is_read_and_never_changed(lakegate, tmp_path, has_views)
     before = (folder / "catalog.db").read_bytes()
     sql = client(lakegate, lake.properties, "sales")
     assert sql.rows("SHOW SCHEMAS") == [("empty",), ("information_schema",), ("sales",)]
-    assert sql.rows("SHOW TABLES") == [("orders",)]
+    assert sorted(sql.rows("SHOW TABLES")) == [("a_view",), ("orders",)][not has_views :]
     assert sql.scalar("SELECT sum(n) FROM orders") == 3
     sql.error("SELECT * FROM nope.orders", "SCHEMA_NOT_FOUND")
     assert (folder / "catalog.db").read_bytes() == before
+    sql.rows("CREATE TABLE copied AS SELECT * FROM orders")
+    assert sql.scalar("SELECT sum(n) FROM copied") == 3
+    if not has_views:
+        sql.error("CREATE VIEW v AS SELECT 1 AS k", "NOT_SUPPORTED", "V0")
 
 
 def test_missing_sqlite_catalog_is_not_created(lakegate, tmp_path):
@@ -75,7 +65,7 @@ def test_missing_sqlite_catalog_is_not_created(lakegate, tmp_path):
 
 def test_postgresql_catalog_outlives_its_server(lakegate, private_stack, tmp_path):
     postgresql = private_stack.get(PostgreSql)
-    lake = on_postgresql(postgresql, tmp_path)
+    lake = Lake.on_postgresql(postgresql, "iceberg_catalog", tmp_path, "Sales")
     lake.create_with("Orders", n=[1, 2])
     lake.writer.close()
     wrong = lake.properties | {"iceberg.jdbc-catalog.connection-password": "wrong-secret"}

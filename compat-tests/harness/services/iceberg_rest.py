@@ -64,6 +64,8 @@ class IcebergRest(Service):
         writer.create_namespace_if_not_exists(namespace)
         for table in writer.list_tables(namespace):
             writer.drop_table(table)
+        for view in writer.list_views(namespace):
+            writer.drop_view(view)
         return writer
 
     def catalog(self, minio: Minio) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """MinIO, as S3, with one bucket."""
 
+import json
+import re
 from pathlib import Path
+from urllib.parse import urlencode
 
 from pyarrow.fs import S3FileSystem
 
 from harness import conda
-from harness.process import LOOPBACK, Daemon, responds
+from harness.process import LOOPBACK, Daemon, responds, run
 from harness.services.base import Service, Stack
 
 
@@ -48,6 +51,23 @@ class Minio(Service):
             endpoint_override=self.url,
             allow_bucket_creation=True,
         )
+
+    def temporary_credentials(self, folder: str) -> dict[str, str]:
+        """Credentials for the files under one `s3://` folder alone, as an Iceberg REST catalog vends them."""
+        resources = [f"arn:aws:s3:::{folder.removeprefix('s3://')}/*"]
+        statements = [
+            {"Effect": "Allow", "Action": ["s3:*"], "Resource": resources},
+            {"Effect": "Allow", "Action": ["s3:ListBucket"], "Resource": [f"arn:aws:s3:::{self.bucket}"]},
+        ]
+        policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
+        form = urlencode({"Action": "AssumeRole", "Version": "2011-06-15", "Policy": policy})
+        signing = ["--aws-sigv4", f"aws:amz:{self.region}:sts", "--user", f"{self.access_key}:{self.secret_key}"]
+        answer = dict(re.findall(r"<(\w+)>([^<]*)</", run(["curl", "-sSf", *signing, "--data", form, f"{self.url}/"])))
+        return {
+            "s3.access-key-id": answer["AccessKeyId"],
+            "s3.secret-access-key": answer["SecretAccessKey"],
+            "s3.session-token": answer["SessionToken"],
+        }
 
     def properties(self) -> dict[str, str]:
         """The catalog properties that reach this store."""
