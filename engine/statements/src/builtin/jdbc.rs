@@ -181,7 +181,7 @@ fn size(ty: &Type) -> Option<i64> {
         Type::Date => 14,
         Type::Time(_) => 8 + fraction,
         Type::TimeTz(_) => 14 + fraction,
-        Type::Timestamp(_) => 22 + fraction,
+        Type::Timestamp(_) => 21 + fraction,
         Type::TimestampTz(_) => 23 + fraction + LONGEST_ZONE_NAME,
         _ => ty.as_decimal()?.0.into(),
     })
