@@ -5,9 +5,11 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryFutureExt, stream};
 use iceberg::spec::{ManifestFile, ManifestList, Snapshot, TableMetadata};
+use lakegate_connector::Statistics;
 use lakegate_storage::Storage;
-use lakegate_types::{Error, Result, bail, error};
+use lakegate_types::{Error, Result, Type, bail, error};
 use moka::future::Cache;
+use moka::policy::EvictionPolicy;
 
 use crate::entries::{self, Entries};
 use crate::index::Index;
@@ -16,6 +18,7 @@ use crate::pruning::{SubjectKey, Test};
 const LIST_CACHE_BYTES: u64 = 16 << 20;
 const MANIFEST_CACHE_BYTES: u64 = 192 << 20;
 const INDEX_CACHE_BYTES: u64 = 64 << 20;
+const SAMPLE_CACHE_COLUMNS: u64 = 20_000;
 pub(crate) const CONCURRENT_READS: usize = 16;
 /// An estimate of the memory that a key, or one manifest in a list, takes.
 const ITEM_BYTES: usize = 512;
@@ -24,6 +27,8 @@ pub(crate) type Manifest = Arc<Entries>;
 
 /// The path, and the snapshot that wrote it: snapshot ids are random, so a recreated table shares no key.
 type Key = (String, i64);
+/// A manifest list, and the ids and types of some fields.
+type SampleKey = (Key, Vec<(i32, Type)>);
 
 pub(crate) struct Manifests {
     storage: Arc<Storage>,
@@ -31,6 +36,7 @@ pub(crate) struct Manifests {
     manifests: Cache<Key, Manifest>,
     /// These are far smaller than manifests, so they prune tables whose manifests do not fit the cache.
     indexes: Cache<(Key, Option<SubjectKey>), Arc<Index>>,
+    pub(crate) samples: Cache<SampleKey, Statistics>,
 }
 
 impl Manifests {
@@ -41,9 +47,19 @@ impl Manifests {
         let index_weight = move |_: &_, index: &Arc<Index>| weight(index.weight());
         Self {
             storage,
-            lists: Cache::builder().max_capacity(LIST_CACHE_BYTES).weigher(list_weight).build(),
+            // A new snapshot must push out older ones, however often those were read.
+            lists: Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(LIST_CACHE_BYTES)
+                .weigher(list_weight)
+                .build(),
             manifests: Cache::builder().max_capacity(MANIFEST_CACHE_BYTES).weigher(manifest_weight).build(),
             indexes: Cache::builder().max_capacity(INDEX_CACHE_BYTES).weigher(index_weight).build(),
+            samples: Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(SAMPLE_CACHE_COLUMNS)
+                .weigher(|_, sample: &Statistics| sample.columns.len() as u32)
+                .build(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Estimates for the optimizer, from manifests and from the sketches' properties in the table's metadata.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::TryStreamExt;
 use iceberg::spec::{ManifestContentType, Snapshot, TableMetadata};
@@ -19,8 +20,22 @@ const MAX_MANIFESTS: usize = 64;
 const MAX_FILES: usize = 20_000;
 
 pub(crate) async fn estimate(table: &IcebergTable) -> Result<Statistics> {
-    let IcebergTable { manifests, metadata, origins, columns, .. } = table;
     let Some(snapshot) = &table.snapshot else { return Ok(Statistics { rows: Some(0.0), columns: Vec::new() }) };
+    let ids = || table.origins.iter().map(|origin| origin.field().map(|path| path.field.id));
+    let fields = ids().zip(&table.columns).map(|(id, column)| (id.unwrap_or(-1), column.ty.clone())).collect();
+    let key = ((snapshot.manifest_list().to_owned(), snapshot.snapshot_id()), fields);
+    let sampled = table.manifests.samples.try_get_with(key, Box::pin(sample(table, snapshot))).await;
+    let mut statistics = sampled.map_err(Arc::unwrap_or_clone)?;
+    // An analysis changes these without making a snapshot.
+    let distinct = distinct_counts(&table.metadata, snapshot);
+    for (column, id) in statistics.columns.iter_mut().zip(ids()) {
+        column.distinct = id.and_then(|id| distinct.get(&id)).zip(statistics.rows).map(|(count, rows)| count.min(rows));
+    }
+    Ok(statistics)
+}
+
+async fn sample(table: &IcebergTable, snapshot: &Snapshot) -> Result<Statistics> {
+    let IcebergTable { manifests, metadata, origins, columns, .. } = table;
     let list = manifests.list(metadata, snapshot).await?;
     let files = list.entries().iter().filter(|file| file.content == ManifestContentType::Data && has_live_files(file));
     let files: Vec<_> = files.collect();
@@ -49,9 +64,8 @@ pub(crate) async fn estimate(table: &IcebergTable) -> Result<Statistics> {
     }
 
     let rows = listed_rows.unwrap_or(sampled_rows * stride as f64);
-    let distinct = distinct_counts(metadata, snapshot);
-    let columns = tallies.into_iter().zip(origins).map(|(tally, origin)| ColumnStatistics {
-        distinct: origin.field().and_then(|path| distinct.get(&path.field.id)).map(|count| count.min(rows)),
+    let columns = tallies.into_iter().map(|tally| ColumnStatistics {
+        distinct: None,
         null_fraction: (tally.counted_rows > 0.0).then(|| tally.nulls / tally.counted_rows),
         bounds: tally.bounds,
     });

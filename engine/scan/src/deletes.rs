@@ -13,7 +13,7 @@ use futures::{FutureExt, TryStreamExt};
 use lakegate_connector::{
     BatchStream, ColumnSource, DeleteKind, DeleteSet, FileColumn, FileField, FileScan, FileSplit, parse_bitmap,
 };
-use lakegate_types::{Result, Type, Value, bail, error};
+use lakegate_types::{Error, Result, Type, Value, bail, error};
 use parquet::file::reader::ChunkReader;
 use roaring::RoaringTreemap;
 use tokio::runtime::Handle;
@@ -169,7 +169,7 @@ impl Job {
                 let files: Vec<_> = self.set.files.iter().take(3).map(|file| file.location.as_str()).collect();
                 let code = self.context.connector.file_error_codes().bad_data;
                 let message = format!("A delete lacks its path or its position, in {} or beside it", files.join(", "));
-                return Err(lakegate_types::Error::new(code, message));
+                return Err(Error::new(code, message));
             }
             let rows = Vec::from_iter(0..batch.num_rows());
             for run in rows.chunk_by(|left, right| paths.value(*left) == paths.value(*right)) {

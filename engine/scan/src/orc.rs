@@ -5,17 +5,17 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, Schema};
 use bytes::Bytes;
 use futures::stream::{self, StreamExt};
 use lakegate_connector::{BATCH_ROWS, Summary};
-use lakegate_types::{Result, Type, Value, with_stack};
+use lakegate_types::{Result, Type, Value};
 use orc_rust::array_decoder::NaiveStripeDecoder;
-use orc_rust::compression::Decompressor;
+use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::projection::ProjectionMask;
 use orc_rust::proto::r#type::Kind;
-use orc_rust::proto::{self, ColumnStatistics, PostScript, StripeFooter};
+use orc_rust::proto::{self, ColumnStatistics, CompressionKind, PostScript, StripeFooter};
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::schema::RootDataType;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
@@ -31,8 +31,13 @@ use crate::source::{Cause, Reader, Source};
 
 /// Most files' footers and statistics fit in this much of their end.
 const TAIL_GUESS: u64 = 256 << 10;
+const MAX_DEPTH: usize = 100;
 /// The key under which a field keeps its number among the file's types.
 const COLUMN_KEY: &str = "column";
+/// A field has this key if its values need [`correct_late`].
+pub(crate) const LATE_KEY: &str = "late";
+/// The numbers by which Presto and Trino sign their files.
+const TRINO_WRITERS: [u32; 2] = [2, 4];
 
 pub(crate) struct Stripe {
     metadata: Arc<FileMetadata>,
@@ -52,7 +57,7 @@ struct Tail {
 
 pub(crate) async fn open(opening: Opening<'_>, source: Source) -> Result<Vec<Group>> {
     let tail = Tail::read(&source).await?;
-    let fields = source.guard(|| match field(&tail.footer.types, 0, "")?.data_type() {
+    let fields = source.guard(|| match field(&tail.footer, 0, "")?.data_type() {
         DataType::Struct(fields) => Ok(fields.clone()),
         _ => Err("its rows have no columns".into()),
     })?;
@@ -82,7 +87,7 @@ pub(crate) async fn open(opening: Opening<'_>, source: Source) -> Result<Vec<Gro
         let (indexes, root) = (group.needed_indexes(opening.request), tail.metadata.root_data_type());
         let columns = indexes.iter().map(|index| root.children()[*index].data_type().column_index());
         let projected = root.project(&ProjectionMask::roots(root, columns));
-        let footer: StripeFooter = message(&footers, footer_of(index), &tail.metadata)?;
+        let footer: StripeFooter = message(&footers, footer_of(index), tail.metadata.compression())?;
         let (mut ranges, mut start) = (vec![footer_of(index)], stripes[index].offset());
         for stream in &footer.streams {
             let end = start.checked_add(stream.length()).ok_or("a stripe's footer is damaged")?;
@@ -129,12 +134,14 @@ impl Tail {
         let whole = edges[0].min(guess.start)..size;
         let source = source.fetch(vec![whole]).await?;
         source.guard(|| {
-            let metadata = Arc::new(read_metadata(&mut source.clone())?);
-            let footer: proto::Footer = message(&source, edges[1]..edges[2], &metadata)?;
+            let compression = compression(&script)?;
+            let footer: proto::Footer = message(&source, edges[1]..edges[2], compression)?;
             if footer.encryption.is_some() {
                 return Err("it is encrypted, which Lakegate does not support".into());
             }
-            Ok(Self { script, footer, statistics: message(&source, edges[0]..edges[1], &metadata)?, metadata })
+            check_tree(&footer.types)?;
+            let metadata = Arc::new(read_metadata(&mut source.clone())?);
+            Ok(Self { script, footer, statistics: message(&source, edges[0]..edges[1], compression)?, metadata })
         })
     }
 
@@ -173,22 +180,49 @@ impl Tail {
     }
 }
 
-fn message<T: Message + Default>(source: &Source, range: Range<u64>, metadata: &FileMetadata) -> Result<T, Cause> {
+/// The crate gives this only for a whole footer, so it is shown an empty file with the same codec.
+fn compression(script: &PostScript) -> Result<Option<Compression>, Cause> {
+    let types = vec![proto::Type { kind: Some(Kind::Struct.into()), ..Default::default() }];
+    let footer = proto::Footer { types, ..Default::default() }.encode_to_vec();
+    let stored_as_is = [((footer.len() as u8) << 1) | 1, 0, 0];
+    let mut file =
+        [if script.compression() == CompressionKind::None { &[][..] } else { &stored_as_is }, &footer].concat();
+    let script = PostScript { footer_length: Some(file.len() as u64), metadata_length: Some(0), ..script.clone() }
+        .encode_to_vec();
+    file.extend(script.iter().chain([&u8::try_from(script.len())?]));
+    Ok(read_metadata(&mut Bytes::from(file))?.compression())
+}
+
+/// The crate would overflow the stack on types that contain themselves.
+fn check_tree(types: &[proto::Type]) -> Result<(), Cause> {
+    let mut depths = vec![0; types.len()];
+    for (parent, ty) in types.iter().enumerate() {
+        let depth = depths[parent] + 1;
+        for child in ty.subtypes.iter().map(|child| *child as usize) {
+            let unclaimed =
+                depths.get_mut(child).filter(|claimed| **claimed == 0 && child > parent && depth <= MAX_DEPTH);
+            *unclaimed.ok_or("its schema is damaged, or too deep")? = depth;
+        }
+    }
+    Ok(())
+}
+
+fn message<T: Message + Default>(
+    source: &Source,
+    range: Range<u64>,
+    compression: Option<Compression>,
+) -> Result<T, Cause> {
     let stored = source.get_bytes(range.start, (range.end - range.start) as usize)?;
     let mut bytes = Vec::new();
-    Decompressor::new(stored, metadata.compression(), Vec::new()).read_to_end(&mut bytes)?;
+    Decompressor::new(stored, compression, Vec::new()).read_to_end(&mut bytes)?;
     Ok(T::decode(bytes.as_slice())?)
 }
 
 /// The file's type number `column`, as it is to be decoded. Each table format has its own `FORMAT.id` attribute.
-fn field(types: &[proto::Type], column: usize, name: &str) -> Result<FieldRef, Cause> {
-    let ty = types.get(column).ok_or("its schema is damaged")?;
+fn field(footer: &proto::Footer, column: usize, name: &str) -> Result<FieldRef, Cause> {
+    let ty = footer.types.get(column).ok_or("its schema is damaged")?;
     let name_of = |place: usize| ty.field_names.get(place).map_or_else(|| place.to_string(), String::clone);
-    let children = ty
-        .subtypes
-        .iter()
-        .enumerate()
-        .map(|(place, child)| with_stack(|| field(types, *child as usize, &name_of(place))));
+    let children = ty.subtypes.iter().enumerate().map(|(place, child)| field(footer, *child as usize, &name_of(place)));
     let children: Vec<_> = children.collect::<Result<_, _>>()?;
     let decoded_as = match (ty.kind(), children.as_slice()) {
         (Kind::Boolean, _) => DataType::Boolean,
@@ -214,7 +248,20 @@ fn field(types: &[proto::Type], column: usize, name: &str) -> Result<FieldRef, C
     let id = ty.attributes.iter().find(|attribute| attribute.key().ends_with(".id"));
     let mut metadata = HashMap::from([(COLUMN_KEY.to_owned(), column.to_string())]);
     metadata.extend(id.map(|id| (PARQUET_FIELD_ID_META_KEY.to_owned(), id.value().to_owned())));
+    if matches!(ty.kind(), Kind::Timestamp | Kind::TimestampInstant) && TRINO_WRITERS.contains(&footer.writer()) {
+        metadata.insert(LATE_KEY.to_owned(), String::new());
+    }
     Ok(Arc::new(Field::new(name, decoded_as, true).with_metadata(metadata)))
+}
+
+/// Before 1970, writers store the next second if there is a fraction. For Apache's, which the crate follows, only a
+/// millisecond or more counts as one. For Trino's, any does.
+pub(crate) fn correct_late(timestamps: &ArrayRef) -> ArrayRef {
+    const SECOND: i128 = 1_000_000_000;
+    let is_late = |nanos: i128| nanos < 0 && (1..1_000_000).contains(&nanos.rem_euclid(SECOND));
+    let timestamps = timestamps.as_primitive::<Decimal128Type>();
+    let corrected = timestamps.unary::<_, Decimal128Type>(|nanos| if is_late(nanos) { nanos - SECOND } else { nanos });
+    Arc::new(corrected.with_data_type(NANOSECONDS))
 }
 
 impl orc_rust::reader::ChunkReader for Source {

@@ -13,6 +13,7 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 use crate::convert::convert;
 use crate::file::Opening;
+use crate::orc;
 use crate::request::Column;
 use crate::source::Cause;
 
@@ -42,6 +43,8 @@ enum Shape {
     Scalar,
     /// Text that the reader does not check, since it is marked as JSON.
     UncheckedText,
+    /// Timestamps that need [`orc::correct_late`].
+    Late,
     Array(Box<Shape>),
     Map(Box<[Shape; 2]>),
     Row(Vec<Binding>),
@@ -141,7 +144,7 @@ impl Binder<'_> {
             (_, stored, _) => return Err(format!("values stored as {stored} cannot be read as rows").into()),
         };
         let scalar = match &shape {
-            Shape::Scalar | Shape::UncheckedText => Some(member.field.clone()),
+            Shape::Scalar | Shape::UncheckedText | Shape::Late => Some(member.field.clone()),
             Shape::Field(child) => child.stored().and_then(|child| child.scalar.clone()),
             _ => None,
         };
@@ -167,8 +170,11 @@ impl Binder<'_> {
             (stored, _) => {
                 convert(&new_empty_array(stored), ty)?;
                 leaves.extend(member.leaves.clone());
-                let unchecked = *stored == DataType::Utf8View && !(self.checks_text)(first_leaf);
-                Ok(if unchecked { Shape::UncheckedText } else { Shape::Scalar })
+                Ok(match stored {
+                    DataType::Utf8View if !(self.checks_text)(first_leaf) => Shape::UncheckedText,
+                    _ if member.field.metadata().contains_key(orc::LATE_KEY) => Shape::Late,
+                    _ => Shape::Scalar,
+                })
             }
         }
     }
@@ -229,6 +235,7 @@ impl Shape {
             (Self::UncheckedText, _) => {
                 convert(&(Arc::new(decoded.as_string_view().clone().to_binary_view()) as ArrayRef), ty)?
             }
+            (Self::Late, _) => convert(&orc::correct_late(decoded), ty)?,
             (Self::Array(shape), Type::Array(element)) => {
                 let lists = decoded.as_list::<i32>();
                 list_array(lists.offsets().clone(), shape.assemble(lists.values(), element)?, nulls())?

@@ -1,12 +1,12 @@
 //! `$files`, `$entries` and `$all_entries`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::future::ready as now;
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use iceberg::spec::{self, ManifestFile, NestedFieldRef, SnapshotRef};
+use iceberg::spec::{ManifestFile, NestedField, NestedFieldRef, PrimitiveType, SnapshotRef};
 use lakegate_connector::Table;
 use lakegate_types::{Result, Type, Value};
 
@@ -16,7 +16,7 @@ use crate::entries::Entry;
 use crate::manifests::{CONCURRENT_READS, Manifest};
 use crate::metrics::{DELETED_PATH_ID, DELETED_POSITION_ID, Metrics};
 use crate::partition::PartitionColumn;
-use crate::schema::primitive_type;
+use crate::schema::{parts, primitive_type};
 use crate::table::IcebergTable;
 use crate::values::single_value;
 
@@ -26,10 +26,11 @@ pub(super) struct Layout {
     pub(super) partition: Vec<PartitionColumn>,
     /// The fields of plain types at any depth, in the schema's order.
     leaves: Vec<Leaf>,
-    /// The columns of position deletes.
-    of_deletes: [Leaf; 2],
+    /// Those, and the columns of position deletes.
+    by_id: HashMap<i32, Leaf>,
 }
 
+#[derive(Clone)]
 pub(super) struct Leaf {
     name: String,
     pub(super) field: NestedFieldRef,
@@ -62,16 +63,11 @@ impl Layout {
         }
         let mut leaves = Vec::new();
         table.schema.as_struct().fields().iter().for_each(|field| add_leaves(field, field.name.clone(), &mut leaves));
-        let of_deletes = [
-            (DELETED_POSITION_ID, spec::PrimitiveType::Long, Type::Bigint),
-            (DELETED_PATH_ID, spec::PrimitiveType::String, Type::VARCHAR),
-        ]
-        .map(|(id, stored_as, ty)| Leaf {
-            name: String::new(),
-            field: spec::NestedField::required(id, "", stored_as.into()).into(),
-            ty,
-        });
-        Arc::new(Self { partition, leaves, of_deletes })
+        let mut all = leaves.clone();
+        for (id, ty) in [(DELETED_POSITION_ID, PrimitiveType::Long), (DELETED_PATH_ID, PrimitiveType::String)] {
+            add_leaves(&NestedField::required(id, "", ty.into()).into(), String::new(), &mut all);
+        }
+        Arc::new(Self { partition, leaves, by_id: all.into_iter().map(|leaf| (leaf.field.id, leaf)).collect() })
     }
 
     /// `None` if the table was never partitioned.
@@ -81,13 +77,13 @@ impl Layout {
     }
 
     pub(super) fn leaf(&self, id: i32) -> Option<&Leaf> {
-        self.leaves.iter().chain(&self.of_deletes).find(|leaf| leaf.field.id == id)
+        self.by_id.get(&id)
     }
 }
 
 fn add_leaves(field: &NestedFieldRef, name: String, leaves: &mut Vec<Leaf>) {
     let ty = field.field_type.as_primitive_type().and_then(primitive_type);
-    for part in crate::schema::parts(field) {
+    for part in parts(field) {
         add_leaves(part, format!("{name}.{}", part.name), leaves);
     }
     leaves.extend(ty.map(|ty| Leaf { name, field: field.clone(), ty }));
