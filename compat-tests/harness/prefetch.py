@@ -1,6 +1,6 @@
 """Fills the cache with what the default test run would otherwise download as it goes."""
 
-from harness import java_clients
+from harness import iceberg_java, java_clients
 from harness.bench import tpch
 from harness.services import SOURCES
 
@@ -8,4 +8,5 @@ if __name__ == "__main__":
     for kind in SOURCES:
         kind.install()
     java_clients.install()
+    iceberg_java.install()
     tpch.install()

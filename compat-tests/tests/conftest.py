@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.lake import Lake
 from harness.lakegate import Lakegate, binary
 from harness.services import IcebergRest, Minio, MySql, OpenSearch, PostgreSql, Stack, Trino
 
@@ -97,3 +98,18 @@ def lakegate(debug_binary, tmp_path_factory):
 def server(lakegate):
     """A server with only the built-in catalogs."""
     return lakegate()
+
+
+@pytest.fixture(scope="module", params=["local", "s3"])
+def lake(request, tmp_path_factory):
+    """An empty Iceberg namespace named after the module: on local files through SQLite, and on S3 through REST."""
+    namespace = request.module.__name__.removeprefix("test_")
+    if request.param == "local":
+        return Lake.on_sqlite(tmp_path_factory.mktemp("lake"), namespace)
+    return Lake.on_s3(request.getfixturevalue("iceberg_rest"), request.getfixturevalue("minio"), namespace)
+
+
+@pytest.fixture(scope="module")
+def sql(lakegate, lake):
+    """A client in `lake`. Modules about other sources have a `sql` of their own."""
+    return lakegate(catalogs={"iceberg": lake.properties}).client("iceberg", lake.namespace)

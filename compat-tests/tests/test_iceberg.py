@@ -4,74 +4,18 @@ import gzip
 import json
 import re
 import uuid
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from iceberg_shared import SCALARS, only_local, only_s3, schema_of, trino_in
 from pyiceberg import types as t
-from pyiceberg.manifest import DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
-from pyiceberg.schema import Schema
+from pyiceberg.conversions import to_json
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.typedef import Record
 
-from harness.client import Client
-from harness.lake import Lake, add_file, append, data_files, parquet, read, with_field_ids, write
-
-
-@pytest.fixture(scope="module", params=["local", "s3"])
-def lake(request, tmp_path_factory):
-    if request.param == "local":
-        return Lake.on_sqlite(tmp_path_factory.mktemp("lake"), "tables")
-    return Lake.on_s3(request.getfixturevalue("iceberg_rest"), request.getfixturevalue("minio"), "iceberg_tables")
-
-
-@pytest.fixture(scope="module")
-def sql(lakegate, lake):
-    return lakegate(catalogs={"iceberg": lake.properties}).client("iceberg", lake.namespace)
-
-
-only_local = pytest.mark.parametrize("lake", ["local"], indirect=True)
-
-
-def schema_of(**types):
-    return Schema(*(t.NestedField(number, name, ty) for number, (name, ty) in enumerate(types.items(), 1)))
-
-
-ID = uuid.UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
-LOW_ID = uuid.UUID(int=1)
-
-# Each column's Iceberg type, Trino type, a low and a high value, and the high one in SQL.
-SCALARS = {
-    "flag": (t.BooleanType(), "boolean", False, True, "true"),
-    "small": (t.IntegerType(), "integer", -(2**31), 2**31 - 1, "2147483647"),
-    "large": (t.LongType(), "bigint", -(2**63), 2**63 - 1, "9223372036854775807"),
-    "single": (t.FloatType(), "real", -0.25, 1.5, "REAL '1.5'"),
-    "twice": (t.DoubleType(), "double", -1e300, 0.1, "1e-1"),
-    "tiny": (t.DecimalType(5, 2), "decimal(5,2)", Decimal("-999.99"), Decimal("1.28"), "1.28"),
-    "short": (t.DecimalType(18, 4), "decimal(18,4)", Decimal("-99999999999999.9999"), Decimal("7.5"), "7.5"),
-    "wide": (t.DecimalType(38, 0), "decimal(38,0)", Decimal(1 - 10**38), Decimal(10**30), f"DECIMAL '{10**30}'"),
-    "day": (t.DateType(), "date", date(1, 1, 1), date(9999, 12, 31), "DATE '9999-12-31'"),
-    "clock": (t.TimeType(), "time(6)", time(0), time(23, 59, 59, 999999), "TIME '23:59:59.999999'"),
-    "moment": (
-        t.TimestampType(),
-        "timestamp(6)",
-        datetime(1969, 12, 31, 23, 59, 59, 999999),
-        datetime(9999, 12, 31, 1, 2, 3, 4),
-        "TIMESTAMP '9999-12-31 01:02:03.000004'",
-    ),
-    "instant": (
-        t.TimestamptzType(),
-        "timestamp(6) with time zone",
-        datetime(1600, 1, 1, tzinfo=UTC),
-        datetime(2024, 1, 1, 20, 0, 0, 1, tzinfo=UTC),
-        "TIMESTAMP '2024-01-02 04:00:00.000001 +08:00'",
-    ),
-    "words": (t.StringType(), "varchar", "", "é a/b+c%2F 😀 past sixteen", "'é a/b+c%2F 😀 past sixteen'"),
-    "id": (t.UUIDType(), "uuid", LOW_ID, ID, f"UUID '{ID}'"),
-    "fixed": (t.FixedType(3), "varbinary", b"\x00\x01\x02", b"\xff\xfe\x00", "X'fffe00'"),
-    "blob": (t.BinaryType(), "varbinary", b"\x01", b"\x80\xff", "X'80ff'"),
-}
+from harness.lake import add_file, append, data_files, parquet, read, with_field_ids, write
 
 
 def stored(value):
@@ -339,7 +283,17 @@ def test_format_version_3_defaults_and_nanoseconds(lake, sql):
 
 
 @only_local
-@pytest.mark.parametrize("ty", ["variant", "geometry", "unknown"])
+def test_default_of_every_type(lake, sql):
+    fields = [
+        {"name": name, "type": json.loads(ty.model_dump_json()), "initial-default": to_json(ty, high)}
+        for name, (ty, _, _, high, _) in SCALARS.items()
+    ]
+    edit_metadata(lake.create_with("defaults", n=[1]), 3, *fields)
+    assert sql.rows(f"SELECT {', '.join(SCALARS)} FROM defaults") == [tuple(column[3] for column in SCALARS.values())]
+
+
+@only_local
+@pytest.mark.parametrize("ty", ["variant", "geometry", "geography", "unknown"])
 def test_unknown_types_are_refused(lake, sql, ty):
     edit_metadata(lake.create_with(f"has_{ty}", n=[1]), 3, {"name": "x", "type": ty})
     sql.error(f"SELECT * FROM has_{ty}", "NOT_SUPPORTED", f"type {ty}")
@@ -352,27 +306,12 @@ def test_later_format_versions_are_refused(lake, sql):
 
 
 @only_local
-@pytest.mark.parametrize(
-    ("kind", "entry"),
-    [
-        ("position delete", {"content": DataFileContent.POSITION_DELETES}),
-        ("equality delete", {"content": DataFileContent.EQUALITY_DELETES, "equality_ids": [1]}),
-        ("deletion vectors", {"content": DataFileContent.POSITION_DELETES, "file_format": FileFormat.PUFFIN}),
-        ("ORC data", {"file_format": FileFormat.ORC}),
-        ("Avro data", {"file_format": FileFormat.AVRO}),
-        ("encrypted Iceberg", {"key_metadata": b"key"}),
-    ],
-)
-def test_unreadable_kinds_of_file_are_refused(lake, sql, monkeypatch, kind, entry):
-    name = f"refused_{kind.split()[0].lower()}"
-    table = lake.create_with(name, n=[1])
+def test_encrypted_files_are_refused(lake, sql):
+    table = lake.create_with("encrypted", n=[1])
     before = table.current_snapshot().snapshot_id
-    if "content" in entry:
-        monkeypatch.setattr(ManifestWriterV2, "content", lambda _: ManifestContent.DELETES)
-    add_file(table, b"never read", 1, **entry)
-    for query in [f"SELECT count(*) FROM {name}", f"SELECT n FROM {name} WHERE n = 1"]:
-        sql.error(query, "NOT_SUPPORTED", kind)
-    assert sql.rows(f"SELECT n FROM {name} FOR VERSION AS OF {before}") == [(1,)]
+    add_file(table, b"never read", 1, key_metadata=b"key")
+    sql.error("SELECT n FROM encrypted WHERE n = 1", "NOT_SUPPORTED", "encrypted Iceberg")
+    assert sql.rows(f"SELECT n FROM encrypted FOR VERSION AS OF {before}") == [(1,)]
 
 
 def test_missing_and_damaged_files_are_named(lake, sql):
@@ -402,11 +341,9 @@ def test_column_of_another_type_is_refused(lake, sql):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lake", ["s3"], indirect=True)
+@only_s3
 def test_tables_that_trino_wrote(lake, sql, trino):
-    catalog = f"writer_{uuid.uuid4().hex}"
-    trino.add_catalog(catalog, lake.properties)
-    reference = Client(trino.port, catalog, lake.namespace)
+    reference = trino_in(lake, trino)
     values = [f'CAST({high} AS {ty}) AS "{name} x"' for name, (_, ty, *_, high) in SCALARS.items()]
     partitions = [[f"'\"{name} x\"'" for name in SCALARS], ["'bucket(\"id x\", 4)'", "'hour(\"instant x\")'"], []]
     for number, fields in enumerate(partitions):
@@ -417,4 +354,7 @@ def test_tables_that_trino_wrote(lake, sql, trino):
         tests = " AND ".join(f'"{column} x" = {high}' for column, (*_, high) in SCALARS.items())
         assert sql.scalar(f"SELECT sum(n) FROM {name} WHERE {tests}") == 3
     reference.rows("DELETE FROM by_trino_2 WHERE n = 1")
-    sql.error("SELECT count(*) FROM by_trino_2", "NOT_SUPPORTED", "position delete")
+    assert sql.rows("SELECT count(*), min(n) FROM by_trino_2") == [(1, 2)]
+    for number in range(len(partitions)):
+        hidden = f'SELECT n, "$path", "$partition", "$file_modified_time" FROM by_trino_{number} ORDER BY n'
+        assert sql.query(hidden) == reference.query(hidden)

@@ -6,39 +6,18 @@ import random
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from iceberg_shared import keep_only, only_local
 from pyiceberg import transforms
 
-from harness.lake import Lake, add_file, append, data_files, parquet, with_field_ids
+from harness.lake import add_file, append, data_files, parquet, with_field_ids
 
-
-@pytest.fixture(scope="module", params=["local", "s3"])
-def lake(request, tmp_path_factory):
-    if request.param == "local":
-        return Lake.on_sqlite(tmp_path_factory.mktemp("lake"), "pruning")
-    return Lake.on_s3(request.getfixturevalue("iceberg_rest"), request.getfixturevalue("minio"), "iceberg_pruning")
-
-
-@pytest.fixture(scope="module")
-def sql(lakegate, lake):
-    return lakegate(catalogs={"iceberg": lake.properties}).client("iceberg", lake.namespace)
-
-
-only_local = pytest.mark.parametrize("lake", ["local"], indirect=True)
 NO_BOUNDS = {"write.metadata.metrics.default": "none"}
-
-
-def keep_only(table, kept):
-    """Removes the data files that hold none of the rows whose `n` is in `kept`."""
-    for file in data_files(table):
-        with table.io.new_input(file.file_path).open() as stream:
-            needed = set(kept) & set(pq.read_table(stream)["n"].to_pylist())
-        if not needed:
-            table.io.delete(file.file_path)
 
 
 def test_manifests_are_pruned(lake, sql):
@@ -82,6 +61,9 @@ PARTITIONS = {
     "bucket_decimal": ("bucket[64]", PRICES, "x = 1.28"),
     "bucket_date": ("bucket[64]", DAYS, "x = DATE '2024-01-01'"),
     "bucket_instant": ("bucket[64]", INSTANTS, "x = TIMESTAMP '2024-01-01 01:00:00 +01:00'"),
+    "bucket_bytes": ("bucket[64]", [b"a", b"\xff", b"c", None], "x = X'ff'"),
+    "bucket_moment": ("bucket[64]", MOMENTS, "x = TIMESTAMP '2024-01-01 00:00:00'"),
+    "truncate_bytes": ("truncate[1]", [b"a1", b"\xff1", b"c1", None], "x > X'f0'"),
     "bucket_null": ("bucket[64]", [1, None, 2, 3], "x IS NULL"),
 }
 
@@ -168,6 +150,85 @@ def test_pages_are_pruned(lake, sql):
     assert sql.rows(query) == [(150_000, "é0150000", 300_000), (399_999, "é0399999", 799_998)]
     assert sql.scalar("SELECT sum(twice - n) FROM pages WHERE s >= 'é0399998'") == 799_997
     sql.error("SELECT s FROM pages WHERE n = 5", "ICEBERG_BAD_DATA")
+
+
+def test_only_the_needed_fields_of_rows_are_read(lake, sql):
+    points = [None if n % 100 == 1 else {"a": n, "inner": {"b": 2 * n, "c": "x"}, "unread": n} for n in range(3000)]
+    rows = pa.table({"s": points})
+    table = lake.create("fields", rows.schema)
+    with table.transaction() as transaction:
+        transaction.set_properties({"schema.name-mapping.default": table.schema().name_mapping.model_dump_json()})
+    content = parquet(rows, row_group_size=1000)
+    for group, column, start, length in chunks(content):
+        content = content if group == 2 and column in ("s.a", "s.inner.b") else destroy(content, start, length)
+    add_file(table, content, len(rows))
+    assert sql.rows('SELECT s.a FROM fields WHERE s."inner".b > 5996') == [(2999,)]
+    renamed = 'SELECT s."inner" AS i, s AS whole FROM fields'
+    joined = f"SELECT count(*), max(whole.a) FROM ({renamed}) JOIN (VALUES 4002, 4004) v(x) ON i.b = x WHERE i.b > 3999"
+    assert sql.rows(joined) == [(1, 2002)]
+    sql.error("SELECT s.unread FROM fields WHERE s.a > 2500", "ICEBERG_BAD_DATA")
+
+
+def test_fields_of_rows_prune_partitions(lake, sql):
+    table = lake.create_with("by_field", n=[1, 2], s=[{"a": 1, "kind": "x"}, None])
+    append(table, n=[3], s=[{"a": 7, "kind": "y"}])
+    assert sql.rows("SELECT n FROM by_field WHERE s.a IS NULL") == [(2,)]
+    union = "SELECT s.a, s FROM by_field UNION ALL SELECT r.a, r FROM (SELECT s AS r FROM by_field LIMIT 9)"
+    assert sql.rows(f"SELECT DISTINCT * FROM ({union}) ORDER BY 1") == [(1, (1, "x")), (7, (7, "y")), (None, None)]
+    with table.update_spec() as spec:
+        spec.add_field("s.kind", transforms.IdentityTransform(), "kind")
+    append(table, n=[4, 5], s=[{"a": 1, "kind": "x"}, {"a": 2, "kind": "y"}])
+    keep_only(table, [1, 3, 5])
+    query = "SELECT n, s.a FROM by_field WHERE s.kind = 'y' ORDER BY n"
+    assert sql.rows(query) == [(3, 7), (5, 2)]
+    assert "prunes by partition: identity(s.kind)" in sql.explain(query)
+
+
+def test_hidden_columns_describe_and_prune_files(lake, sql):
+    table = lake.create("hidden", pa.schema({"n": pa.int64(), "kind": pa.string(), "at": pa.timestamp("us")}))
+    with table.update_spec() as spec:
+        spec.add_identity("kind").add_field("at", transforms.HourTransform())
+    append(table, n=[1, 2], kind=["a/b c", None], at=[MIDNIGHT - TICK, None])
+    paths = {file.partition[0]: file.file_path for file in data_files(table)}
+    assert sql.query("SELECT * FROM hidden").columns == [("n", "bigint"), ("kind", "varchar"), ("at", "timestamp(6)")]
+    assert sql.rows('SELECT "$path", "$partition" FROM hidden ORDER BY n') == [
+        (paths["a/b c"], "kind=a%2Fb+c/at_hour=2023-12-31-23"),
+        (paths[None], "kind=null/at_hour=null"),
+    ]
+    recent = """SELECT count(*) FROM hidden WHERE "$file_modified_time" > now() - INTERVAL '1' HOUR"""
+    assert (sql.scalar(recent), sql.scalar(recent.replace("-", "+"))) == (2, 0)
+    keep_only(table, [2])
+    assert sql.rows(f"""SELECT n FROM hidden WHERE "$path" = '{paths[None]}'""") == [(2,)]
+    assert sql.rows("""SELECT n FROM hidden WHERE "$partition" = 'kind=null/at_hour=null'""") == [(2,)]
+
+
+@only_local
+def test_aggregates_come_from_manifests_when_exact(lake, sql):
+    long = "a" * 40
+    columns = {"n": [1, 5, None], "x": [1.5, math.nan, None], "s": [f"{long}1", f"{long}2", None], "at": MOMENTS[:3]}
+    table = lake.create("totals", pa.table(columns).schema)
+    with table.update_spec() as spec:
+        spec.add_field("at", transforms.DayTransform())
+    append(table, **columns)
+    append(table, n=[7, 8], x=[2.5, math.nan], s=["a", "a"], at=[MIDNIGHT, MIDNIGHT + TICK])
+    inexact = "SELECT max(s), min(x), max(x), count(*) FILTER (WHERE n > 1) FROM totals"
+    assert sql.rows(inexact) == [(f"{long}2", 1.5, 2.5, 3)]
+    assert sql.rows("SELECT count(*), min(n) FROM totals WHERE n > 7") == [(1, 8)]
+    keep_only(table, [])
+    query = "SELECT count(*), count(s), min(n), max(n), max(at) FROM totals"
+    assert sql.rows(query) == [(5, 4, 1, 8, MOMENTS[2])]
+    assert sql.rows(f"{query} WHERE {IN_2024.replace('x', 'at')}") == [(3, 3, 5, 8, MIDNIGHT + TICK)]
+    assert sql.rows(f"{query} WHERE n > 100") == [(0, 0, None, None, None)]
+    assert "from the manifests of 4 files" in sql.explain(query)
+
+
+@only_local
+def test_a_warm_query_reads_no_metadata_file(lake, sql):
+    table = lake.create_with("warm", n=[1, 2])
+    assert sql.rows("SELECT n FROM warm WHERE n = 2") == [(2,)]
+    for file in Path(table.location().removeprefix("file://"), "metadata").iterdir():
+        file.unlink()
+    assert sql.rows("SELECT n FROM warm WHERE n = 1") == [(1,)]
 
 
 def test_columns_are_decoded_only_for_rows_that_pass(lake, sql):
