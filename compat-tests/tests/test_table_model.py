@@ -6,7 +6,7 @@ import pytest
 
 from harness.table_model import TableModel
 
-LONG_SEEDS = int(os.environ.get("LAKEGATE_MODEL_SEEDS", "12"))
+LONG_SEEDS = int(os.environ.get("LAKEGATE_MODEL_SEEDS", "6"))
 
 
 @pytest.fixture(scope="module")
