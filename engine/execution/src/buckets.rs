@@ -11,7 +11,7 @@ use lakegate_types::Result;
 use crate::errors::from_datafusion;
 use crate::keys::mix;
 use crate::memory::{compact, rows_size};
-use crate::spill::{SpillFile, Spilled};
+use crate::spill::{Piece, SpillFile};
 
 const BUCKET_BITS: u32 = 7;
 const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -31,11 +31,6 @@ pub(crate) struct Splitter {
     buckets: Vec<Vec<Piece>>,
     file: SpillFile,
     memory: MemoryReservation,
-}
-
-enum Piece {
-    Held(RecordBatch),
-    Spilled(Spilled),
 }
 
 /// The rows of some keys, in the order in which each thread gave them.
@@ -71,7 +66,8 @@ impl Splitter {
         let mut hashes = vec![0; rows.num_rows()];
         let keys = self.keys.iter().map(|key| rows.column(*key));
         create_hashes(keys, &RandomState::with_seed(self.splits.into()), &mut hashes).map_err(from_datafusion)?;
-        let mut positions = vec![Vec::with_capacity(rows.num_rows() / BUCKETS * 9 / 8); BUCKETS];
+        let mut positions: [_; BUCKETS] =
+            std::array::from_fn(|_| Vec::with_capacity(rows.num_rows() / BUCKETS * 9 / 8));
         for (hash, row) in hashes.into_iter().zip(0_u32..) {
             positions[(mix(hash) >> (u64::BITS - BUCKET_BITS)) as usize].push(row);
         }
@@ -85,7 +81,7 @@ impl Splitter {
         for bucket in &mut self.buckets {
             for piece in bucket.iter_mut().rev() {
                 let Piece::Held(batch) = piece else { break };
-                *piece = Piece::Spilled(self.file.write(batch)?);
+                *piece = self.file.write(batch)?;
             }
         }
         self.memory.free();
@@ -122,12 +118,9 @@ impl Bucket {
 
     pub(crate) fn stream(self) -> BatchStream {
         let Self { pieces, memory } = self;
-        let read = move |piece| {
+        let read = move |piece: Piece| {
             let _charged_until_dropped = &memory;
-            match piece {
-                Piece::Held(batch) => Ok(batch),
-                Piece::Spilled(spilled) => spilled.read(),
-            }
+            piece.read()
         };
         stream::iter(pieces).map(read).boxed()
     }

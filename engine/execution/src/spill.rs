@@ -49,6 +49,12 @@ pub(crate) struct SpillFile {
     file: Option<Arc<Mutex<File>>>,
 }
 
+/// A batch that is kept for later.
+pub(crate) enum Piece {
+    Held(RecordBatch),
+    Spilled(Spilled),
+}
+
 pub(crate) struct Spilled {
     file: Arc<Mutex<File>>,
     start: u64,
@@ -63,8 +69,8 @@ impl SpillFile {
         self.file.is_some()
     }
 
-    pub(crate) fn write(&mut self, batch: &RecordBatch) -> lakegate_types::Result<Spilled> {
-        self.append(batch).map_err(|cause| {
+    pub(crate) fn write(&mut self, batch: &RecordBatch) -> lakegate_types::Result<Piece> {
+        self.append(batch).map(Piece::Spilled).map_err(|cause| {
             error!(GenericInsufficientResources, "Cannot spill to {}: {cause}", self.folder.0.display())
         })
     }
@@ -86,11 +92,15 @@ impl SpillFile {
     }
 }
 
-impl Spilled {
+impl Piece {
     pub(crate) fn read(&self) -> lakegate_types::Result<RecordBatch> {
+        let spilled = match self {
+            Self::Held(batch) => return Ok(batch.clone()),
+            Self::Spilled(spilled) => spilled,
+        };
         let read = || {
-            let mut file = self.file.lock();
-            file.seek(SeekFrom::Start(self.start))?;
+            let mut file = spilled.file.lock();
+            file.seek(SeekFrom::Start(spilled.start))?;
             let mut batches = StreamReader::try_new_buffered(&*file, None)?;
             batches.next().unwrap_or_else(|| Err(ArrowError::IpcError("the file is cut short".into())))
         };

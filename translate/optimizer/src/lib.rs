@@ -38,6 +38,9 @@ pub fn optimize(
     let mut optimizer = Optimizer { ids, metadata, functions, options };
     let mut plan = optimizer.arrange(plan)?;
     optimizer.hand_to_sources(&mut plan)?;
+    if options.optimize {
+        optimizer.share_repeats(&mut plan)?;
+    }
     Ok(plan)
 }
 

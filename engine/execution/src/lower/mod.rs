@@ -183,7 +183,7 @@ impl<'a> Lowering<'a> {
         let rows = match self.shared.get(&Arc::as_ptr(source)) {
             Some(rows) => rows.clone(),
             None => {
-                let input = self.exact(source)?.gathered();
+                let input = self.exact(source)?;
                 let slots = input.slots.clone();
                 self.shared.entry(Arc::as_ptr(source)).or_insert(input.then(Shared::default(), slots)).clone()
             }
