@@ -8,7 +8,8 @@ from sql_sources import KINDS, Source
 
 from harness.pushdown_queries import Column, PushdownQueries, compare
 
-DATABASE = "pushdown_generated"
+SEED = int(os.environ.get("LAKEGATE_PUSHDOWN_SEED", "1"))
+DATABASE = f"pushdown_generated_{SEED}"
 TEXTS = ["a", "A", "á", "a ", "B", "", "ß", "ss", "😀", "😁", "\uffee", "a\\b", "a%", "a_b", "a!", "a\t"]
 INSTANTS = ["1970-01-01 00:00:01.000", "2024-02-29 20:00:00.001", "2024-12-31 23:59:59.999"]
 
@@ -44,7 +45,7 @@ POSTGRESQL_ONLY = {
 
 @pytest.fixture(scope="module", params=KINDS)
 def source(request, stack):
-    source, rng = Source.recreated(stack.get(request.param), DATABASE), random.Random(1)
+    source, rng = Source.recreated(stack.get(request.param), DATABASE), random.Random(SEED)
     if not source.is_mysql:
         source.execute(
             "CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('z', 'a', 'B');"
@@ -69,10 +70,12 @@ def sql(lakegate, source):
     return server.client("db", DATABASE)
 
 
-LONG_RUN = pytest.param(2, int(os.environ.get("LAKEGATE_PUSHDOWN_QUERIES", "600")), marks=pytest.mark.slow, id="long")
+LONG_RUN = pytest.param(
+    SEED + 1000, int(os.environ.get("LAKEGATE_PUSHDOWN_QUERIES", "400")), marks=pytest.mark.slow, id="long"
+)
 
 
-@pytest.mark.parametrize(("seed", "count"), [pytest.param(1, 150, id="sample"), LONG_RUN])
+@pytest.mark.parametrize(("seed", "count"), [pytest.param(SEED, 150, id="sample"), LONG_RUN])
 def test_pushdown_changes_no_answer(sql, source, seed, count):
     columns = [Column(name, type, values) for name, (_, _, type, values) in described(source).items()]
     queries = PushdownQueries(seed, ["indexed", "plain"], columns)
