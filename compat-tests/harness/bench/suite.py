@@ -26,10 +26,12 @@ class Suite:
     """The data set's name in `tpcgen-cli`."""
     queries: Callable[[float], dict[str, str]]
     """The queries for a scale factor, by name."""
+    only_table: str | None = None
 
     def generate(self, folder: Path, scale: float) -> None:
         """Writes the data as `TABLE/*.parquet`, in parts that each fit in memory."""
         options = [f"--scale-factor={scale}", f"--parts={math.ceil(scale)}", f"--output-dir={folder}"]
+        options += [f"--tables={self.only_table}"] if self.only_table else []
         run([Path(sys.executable).with_name("tpcgen-cli"), self.name, "parquet", *options])
 
 
@@ -81,7 +83,8 @@ def warehouse(suite: Suite, scale: float, *, analyzed: bool) -> Warehouse:
         if analyzed:
             _analyze(tables)
 
-    return Warehouse(cached(f"{suite.name}-sf{scale:g}", (DATA_VERSION, analyzed), build))
+    name = "-".join(filter(None, [suite.name, suite.only_table]))
+    return Warehouse(cached(f"{name}-sf{scale:g}", (DATA_VERSION, analyzed), build))
 
 
 def _analyze(tables: Warehouse) -> None:
