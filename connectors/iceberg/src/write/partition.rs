@@ -86,7 +86,7 @@ impl PartitionType {
                 (PrimitiveLiteral::Int128(number), PrimitiveType::Decimal { precision, .. }) => {
                     out.fixed(&number.to_be_bytes()[16 - decimal_bytes(*precision)..]);
                 }
-                (_, PrimitiveType::String | PrimitiveType::Binary) => out.bytes(literal_bytes(literal)),
+                (PrimitiveLiteral::String(_) | PrimitiveLiteral::Binary(_), _) => out.bytes(literal_bytes(literal)),
                 _ => out.fixed(&literal_bytes(literal)),
             });
         }
@@ -176,7 +176,8 @@ fn avro_type(ty: &PrimitiveType, id: i32) -> Json {
         PrimitiveType::Float => "float".into(),
         PrimitiveType::Double => "double".into(),
         PrimitiveType::String => "string".into(),
-        PrimitiveType::Binary => "bytes".into(),
+        // Java's library expects a length before an Avro `fixed` too, so only this form suits every reader.
+        PrimitiveType::Binary | PrimitiveType::Fixed(_) => "bytes".into(),
         PrimitiveType::Date => logical(json!({"type": "int"}), "date"),
         PrimitiveType::Time => logical(json!({"type": "long"}), "time-micros"),
         PrimitiveType::Timestamp => timestamp("timestamp-micros", false),
@@ -184,7 +185,6 @@ fn avro_type(ty: &PrimitiveType, id: i32) -> Json {
         PrimitiveType::TimestampNs => timestamp("timestamp-nanos", false),
         PrimitiveType::TimestamptzNs => timestamp("timestamp-nanos", true),
         PrimitiveType::Uuid => logical(fixed(16), "uuid"),
-        PrimitiveType::Fixed(size) => fixed(size),
         PrimitiveType::Decimal { precision, scale } => {
             let mut decimal = logical(fixed(decimal_bytes(precision) as u64), "decimal");
             (decimal["precision"], decimal["scale"]) = (precision.into(), scale.into());
