@@ -2,15 +2,14 @@
 
 import json
 import sqlite3
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qs
 
 import pytest
-import requests
 from pyiceberg.catalog.sql import SqlCatalog
 
+from harness.http_server import Response, forward, serving
 from harness.lake import Lake, jdbc_properties
 from harness.process import LOOPBACK, free_port
 from harness.services import PostgreSql
@@ -122,56 +121,58 @@ def test_nested_namespaces(lakegate, s3_lake):
     assert sql.scalar(f'SELECT count(*) FROM "{".".join(inner)}".deep') == 0
 
 
-class Gatekeeper(BaseHTTPRequestHandler):
+def json_response(status, body):
+    return Response(status, json.dumps(body).encode())
+
+
+@dataclass
+class Gatekeeper:
     """Puts OAuth2, a prefix and paging in front of the real catalog, which has none of them."""
 
-    def log_message(self, *_):
-        pass
+    catalog: str
+    url: str = ""
+    tokens: set = field(default_factory=lambda: {"fixed-secret"})
+    grants: int = 0
+    tenants: set = field(default_factory=set)
 
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+    def grant(self, form):
+        if (form["client_id"], form["client_secret"]) != (["app"], ["a:secret"]):
+            return json_response(401, {"error": "invalid_client", "error_description": f"not {form['client_secret']}"})
+        self.grants += 1
+        self.tokens.add(f"token-{self.grants}")
+        return json_response(200, {"access_token": f"token-{self.grants}", "expires_in": 3600})
 
-    def do_POST(self):
-        form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
-        if (self.path, form["client_id"], form["client_secret"]) != ("/v1/oauth/tokens", ["app"], ["a:secret"]):
-            return self.answer(401, {"error": "invalid_client", "error_description": f"not {form['client_secret']}"})
-        self.server.grants += 1
-        self.server.tokens.add(f"token-{self.server.grants}")
-        return self.answer(200, {"access_token": f"token-{self.server.grants}", "expires_in": 3600})
-
-    def do_GET(self):
-        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        if token not in self.server.tokens:
-            return self.answer(401, {"error": {"message": f"Not authorized: {token}", "code": 401}})
-        path, _, query = self.path.partition("?")
+    def answer(self, request):
+        path, _, query = request.path.partition("?")
+        if path == "/v1/oauth/tokens":
+            return self.grant(parse_qs(request.body.decode()))
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if token not in self.tokens:
+            return json_response(401, {"error": {"message": f"Not authorized: {token}", "code": 401}})
+        self.tenants.add(request.headers.get("x-tenant"))
         if path == "/v1/config":
             prefix = {"prefix": "ware/house"} if parse_qs(query).get("warehouse") == ["main one"] else {}
-            return self.answer(200, {"defaults": {}, "overrides": prefix})
+            return json_response(200, {"defaults": {}, "overrides": prefix})
         if not path.startswith("/v1/ware/house/"):
-            return self.answer(404, {})
-        response = requests.get(self.server.catalog + path.replace("/ware/house", ""), timeout=30)
-        body = response.json()
-        if "identifiers" in body:
-            page = int(parse_qs(query).get("pageToken", ["0"])[0])
-            more = str(page + 1) if page + 1 < len(body["identifiers"]) else None
-            body = {"identifiers": body["identifiers"][page : page + 1], "next-page-token": more}
-        return self.answer(response.status_code, body)
+            return json_response(404, {})
+        response = forward(replace(request, path=path.replace("/ware/house", "")), self.catalog)
+        if (listed := json.loads(response.body or "{}").get("identifiers")) is None:
+            return response
+        page = int(parse_qs(query).get("pageToken", ["0"])[0])
+        more = str(page + 1) if page + 1 < len(listed) else None
+        return json_response(200, {"identifiers": listed[page : page + 1], "next-page-token": more})
 
 
 @pytest.fixture
 def gatekeeper(iceberg_rest):
-    with ThreadingHTTPServer((LOOPBACK, 0), Gatekeeper) as server:
-        server.catalog, server.tokens, server.grants = iceberg_rest.url, {"fixed-secret"}, 0
-        threading.Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
+    gatekeeper = Gatekeeper(iceberg_rest.url)
+    with serving(gatekeeper.answer) as gatekeeper.url:
+        yield gatekeeper
 
 
 def test_oauth2_prefixes_and_paging(lakegate, s3_lake, gatekeeper):
     def catalog(settings):
-        settings = {"uri": f"http://{LOOPBACK}:{gatekeeper.server_port}", "security": "OAUTH2"} | settings
+        settings = {"uri": gatekeeper.url, "security": "OAUTH2", "http-headers": "A: b, X-Tenant: ours"} | settings
         return s3_lake.properties | {f"iceberg.rest-catalog.{name}": value for name, value in settings.items()}
 
     catalogs = {
@@ -189,6 +190,11 @@ def test_oauth2_prefixes_and_paging(lakegate, s3_lake, gatekeeper):
     gatekeeper.tokens.remove("token-1")
     assert sql.scalar(f"SELECT sum(n) FROM by_credential.{s3_lake.namespace}.orders") == 3
     assert gatekeeper.grants == 2
+    gatekeeper.tokens.remove("token-2")
+    sql.rows(f"CREATE TABLE by_credential.{s3_lake.namespace}.written AS SELECT 1 AS n")
+    assert sql.scalar(f"SELECT n FROM by_token.{s3_lake.namespace}.written") == 1
+    sql.rows(f"DROP TABLE by_token.{s3_lake.namespace}.written")
+    assert gatekeeper.tenants == {"ours"}
     causes = {"wrong_token": "401 Unauthorized", "wrong_credential": "invalid_client", "wrong_prefix": "its prefix"}
     for name, cause in causes.items():
         error = sql.error(f"SELECT * FROM {name}.{s3_lake.namespace}.orders", "ICEBERG_CATALOG_ERROR", cause)
