@@ -116,7 +116,7 @@ def test_each_encoding_of_integers_in_orc(lake, sql, trino):
     columns = []
     for ty, bits in [("integer", 31), ("bigint", 63)]:
         low, high = f"BIGINT '{-(2**bits)}'", 2**bits - 1
-        any_width = f"bitwise_right_shift_arithmetic(h, {63 - bits} + n / 600 % {bits + 1})"
+        any_width = f"bitwise_right_shift_arithmetic(h, CAST({63 - bits} + n / 600 % {bits + 1} AS integer))"
         shapes = [
             any_width,
             f"IF(h % 40 = 0, {any_width}, h % 9)",
@@ -127,7 +127,8 @@ def test_each_encoding_of_integers_in_orc(lake, sql, trino):
             f"IF(h % 7 = 0, NULL, (n % 200 - 100) * {high // 100})",
         ]
         columns += [f"CAST({shape} AS {ty})" for shape in shapes]
-    rows = f"SELECT n, {noise} AS h FROM (SELECT a * 200 + b AS n FROM UNNEST(sequence(0, 199)) x(a), UNNEST(sequence(0, 199)) y(b))"
+    pairs = "UNNEST(sequence(0, 199)) x(a), UNNEST(sequence(0, 199)) y(b)"
+    rows = f"SELECT n, {noise} AS h FROM (SELECT a * 200 + b AS n FROM {pairs})"
     named = ", ".join(f"{column} AS c{number}" for number, column in enumerate(columns))
     reference = trino_in(lake, trino)
     reference.rows(

@@ -15,6 +15,7 @@ import pytest
 from iceberg_shared import keep_only, only_local
 from pyiceberg import transforms
 
+from harness.client import Client
 from harness.lake import add_file, append, data_files, parquet, with_field_ids
 
 NO_BOUNDS = {"write.metadata.metrics.default": "none"}
@@ -182,6 +183,31 @@ def test_fields_of_rows_prune_partitions(lake, sql):
     query = "SELECT n, s.a FROM by_field WHERE s.kind = 'y' ORDER BY n"
     assert sql.rows(query) == [(3, 7), (5, 2)]
     assert "prunes by partition: identity(s.kind)" in sql.explain(query)
+
+
+@only_local
+def test_reading_fields_alone_changes_no_answer(lake, sql):
+    inner = [{"b": 1, "list": [1, 2]}, None, {"b": None, "list": None}]
+    lake.create_with(
+        "r", n=[1, 2, 3, 4], s=[*({"a": a, "i": i} for a, i in zip([2, 2, None], inner, strict=True)), None]
+    )
+    whole_rows = Client(
+        sql.port, "iceberg", lake.namespace, session_properties={"allow_pushdown_into_connectors": "false"}
+    )
+    for query in [
+        "SELECT x.n, y.s.a, y.s.i.b, y.s.i IS NULL FROM r x LEFT JOIN r y ON x.n = y.s.a",
+        "SELECT x.s.a, y.s.a FROM r x FULL JOIN r y ON x.s.i.b = y.n",
+        "SELECT n, s.i.b FROM r x WHERE EXISTS (SELECT 1 FROM r WHERE s.a = x.n) OR s.a NOT IN (SELECT s.i.b FROM r)",
+        "SELECT n, (SELECT count(y.s.a) FROM r y WHERE y.s.a > x.s.i.b) FROM r x",
+        "SELECT s.a, e, sum(s.i.b) OVER (PARTITION BY s.a) FROM r LEFT JOIN UNNEST(s.i.list) u(e) ON true",
+        "SELECT s.a, count(s.i.b), arbitrary(s).a FROM r GROUP BY s.a",
+        "SELECT s.a FROM (SELECT s FROM r GROUP BY ROLLUP (s))",
+        "SELECT t.b, transform(t.list, e -> e + t.b) FROM (SELECT s.i AS t FROM r ORDER BY s.a, n LIMIT 2)",
+        "SELECT s.a FROM (SELECT s FROM r WHERE s.a > 1 EXCEPT SELECT s FROM r WHERE s.i.b = 1)",
+        "SELECT * FROM (SELECT * FROM r WHERE s.a = 2) MATCH_RECOGNIZE (ORDER BY n ALL ROWS PER MATCH PATTERN (X Y) "
+        "DEFINE Y AS n > PREV(n))",
+    ]:
+        assert sorted(sql.rows(query), key=repr) == sorted(whole_rows.rows(query), key=repr) != [], query
 
 
 def test_hidden_columns_describe_and_prune_files(lake, sql):

@@ -65,11 +65,6 @@ impl IcebergTable {
         })
     }
 
-    /// Those of the schema.
-    pub(crate) fn data_columns(&self) -> &[ColumnInfo] {
-        &self.columns[..self.schema.as_struct().fields().len()]
-    }
-
     /// The same columns, over a snapshot of this or a later version of the table.
     pub(crate) fn at(&self, metadata: &Arc<Metadata>, snapshot: Option<&SnapshotRef>) -> Self {
         Self { metadata: metadata.clone(), snapshot: snapshot.cloned(), reads: Reads::default(), ..self.clone() }
