@@ -1,12 +1,15 @@
 //! A client's session. The client keeps it, sends it with each statement, and applies the changes that come back.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use lakegate_types::{RowField, Type};
+use lakegate_types::{Result, RowField, Type, bail};
 
 #[derive(Debug, Clone, Default)]
 pub struct Session {
     pub user: String,
+    /// Whether the user may act on the server itself: its catalogs, its files and other users' queries.
+    pub is_administrator: bool,
     /// The client program's name.
     pub source: Option<String>,
     /// In lower case, as is the schema.
@@ -20,6 +23,21 @@ pub struct Session {
     pub prepared: BTreeMap<String, String>,
     pub transaction: Option<String>,
     pub capabilities: Capabilities,
+}
+
+impl Session {
+    /// `action` completes "Cannot ...".
+    pub fn require_administrator(&self, action: impl Display) -> Result<()> {
+        if !self.is_administrator {
+            bail!(PermissionDenied, "Access Denied: Cannot {action}: that is for administrators");
+        }
+        Ok(())
+    }
+
+    /// Whether the user may see and end a query or a transaction of `owner`.
+    pub fn may_act_for(&self, owner: &str) -> bool {
+        self.is_administrator || self.user == owner
+    }
 }
 
 /// The changes that a client is able to apply and the types that it can read, beyond those that all can.

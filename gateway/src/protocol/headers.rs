@@ -67,6 +67,7 @@ pub(super) fn session(headers: &HeaderMap, settings: &Settings) -> Result<Sessio
     };
     let transaction = text(headers, "X-Trino-Transaction-Id");
     Ok(Session {
+        is_administrator: true,
         user,
         source: text(headers, "X-Trino-Source"),
         catalog,
