@@ -43,7 +43,7 @@ def source(request, stack):
         f"{shelf}, concat('s', id % 300), id % 2 "
         "FROM (SELECT (a.id * 100 + b.id) * 1000 + c.id AS id FROM small a, small b, small c "
         f"WHERE a.id < {ROWS // 100_000} AND b.id < 100) numbers;"
-        "CREATE INDEX facts_name ON facts (code); CREATE INDEX facts_day ON facts (day);"
+        "CREATE INDEX facts_code ON facts (code); CREATE INDEX facts_day ON facts (day);"
         "CREATE INDEX facts_place ON facts (shelf, slot)"
     )
     if source.is_mysql:

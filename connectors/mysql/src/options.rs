@@ -42,12 +42,11 @@ const IGNORED: &[&str] = &[
 /// Settings of the server that would change answers: a default row limit, `IS NULL` that finds the last inserted row,
 /// padded `char`s, an open snapshot, a stored value other than the one that was sent. The write time-out would drop
 /// a slow reader after a minute. The rest keep long lists of keys on their index, row counts fresh, and MariaDB's joins
-/// without an index linear. MariaDB's cache
-/// of subqueries would take texts that are equal under their collation for the same.
+/// without an index linear. MariaDB's cache of subqueries would confuse texts that their collation finds equal.
 const PIN_SESSION: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_notes = 1, \
     sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', completion_type = 'NO_CHAIN', \
     sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, net_write_timeout = 86400, \
-    max_sort_length = 4100 /*!80003 , range_optimizer_max_mem_size = 0, information_schema_stats_expiry = 0 */ \
+    max_sort_length = 4100 /*!80003 , range_optimizer_max_mem_size = 67108864, information_schema_stats_expiry = 0 */ \
     /*M! , join_cache_level = 4, optimizer_switch = 'subquery_cache=off' */";
 const LARGEST_PACKET: usize = 1 << 30;
 
