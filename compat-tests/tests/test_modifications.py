@@ -199,6 +199,11 @@ def test_a_new_table_takes_the_nearest_types(sql):
     assert result.rows == [(1, ["a"], datetime(2020, 1, 1, microsecond=1))]
 
 
+def test_a_new_table_from_a_with_query_in_parentheses(sql):
+    sql.rows("CREATE TABLE enclosed AS (WITH a AS (SELECT 1 AS x) SELECT x + 1 AS y FROM a)")
+    assert sql.rows("SELECT y FROM enclosed") == [(2,)]
+
+
 def test_not_null(sql):
     sql.rows("CREATE TABLE required (k integer NOT NULL, v varchar)")
     sql.rows("INSERT INTO required (k) VALUES 1, 2")

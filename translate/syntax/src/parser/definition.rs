@@ -98,9 +98,9 @@ impl Parser<'_> {
         Ok(CreateTable { replace, if_not_exists, name, contents, comment, properties, location })
     }
 
-    /// Here alone, parentheses may enclose `WITH FUNCTION` and `WITH SESSION`.
+    /// Here alone, parentheses may enclose a whole query that starts with `WITH`.
     fn stored_query(&mut self) -> Result<Box<RootQuery>> {
-        if self.is_phrase(0, "( WITH") && self.is_any(2, &["FUNCTION", "SESSION"]) && self.is_identifier(3) {
+        if self.is_phrase(0, "( WITH") {
             return self.parenthesized(Self::root_query);
         }
         self.root_query()
