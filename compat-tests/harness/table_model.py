@@ -89,6 +89,8 @@ class TableModel:
         self.rows: list[Row] = []
         self.pinned = {KEY.id}
         """The columns that cannot be dropped: some partitioning or sort order has named them."""
+        self.dropped_names: list[str] = []
+        """These come back, without their values."""
         self.snapshots: dict[int, State] = {}
         self.ancestors: list[int] = []
 
@@ -286,9 +288,8 @@ class TableModel:
 
     def add_column(self) -> None:
         column = self.new_column()
-        if "again" not in {other.name for other in self.columns}:
-            # A dropped column's name comes back, without its values.
-            column = replace(column, name="again")
+        if self.dropped_names:
+            column = replace(column, name=self.dropped_names.pop())
         first = self.random.random() < 0.3
         self.alter(f"ADD COLUMN {column.name} {column.type} {'FIRST' if first else 'LAST'}")
         self.columns = [column, *self.columns] if first else [*self.columns, column]
@@ -298,6 +299,7 @@ class TableModel:
         if free and len(self.columns) > 2:
             dropped = self.random.choice(free)
             self.alter(f"DROP COLUMN {dropped.name}")
+            self.dropped_names.append(dropped.name)
             self.columns = [column for column in self.columns if column != dropped]
 
     def rename_column(self) -> None:

@@ -1,6 +1,7 @@
 """How statements that write are run: the protocol, ending early, what they read, and text that does not fit."""
 
 import itertools
+import json
 import subprocess
 import threading
 from pathlib import Path
@@ -178,3 +179,18 @@ def test_only_spaces_are_cut_from_text(sql, postgresql):
         statement = f"INSERT INTO crm.public.short ({column}) VALUES {value}"
         sql.error(statement, "INVALID_CAST_ARGUMENT", containing="Cannot truncate non-space characters")
     assert sql.rows("SELECT v, c FROM crm.public.short ORDER BY v") == [("é😀", "a "), (None, None)]
+
+
+def test_a_column_with_a_default_is_never_left_null(server, sql):
+    sql.rows("CREATE TABLE plain (k bigint, v varchar) WITH (format_version = 3)")
+    [file] = server.data.glob("lake/warehouse/running/plain-*/metadata/*.metadata.json")
+    metadata = json.loads(file.read_text())
+    metadata["schemas"][0]["fields"][1]["write-default"] = "a"
+    file.with_name("00009-edited.metadata.json").write_text(json.dumps(metadata))
+    sql.rows("CALL lake.system.unregister_table('running', 'plain')")
+    sql.rows(f"CALL lake.system.register_table('running', 'defaults', '{metadata['location']}')")
+    merge = "MERGE INTO defaults USING (VALUES 1) s (n) ON k = n WHEN NOT MATCHED THEN INSERT"
+    for statement in ["INSERT INTO defaults (k) VALUES 1", f"{merge} (k) VALUES (n)"]:
+        sql.error(statement, "NOT_SUPPORTED", containing="default of column 'v'")
+    assert sql.scalar(f"{merge} (v, k) VALUES ('b', n)") == 1
+    assert sql.scalar("UPDATE defaults SET k = 2") == 1

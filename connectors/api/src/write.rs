@@ -17,6 +17,8 @@ pub enum WriteKind {
     Insert { columns: Vec<usize> },
     /// `DELETE`, `UPDATE` and `MERGE`: removes rows by their [`RowLocator`], and adds whole rows.
     Merge {
+        /// The positions of the columns that no `INSERT` clause leaves out. In such a clause the others are NULL.
+        columns: Vec<usize>,
         /// Whether it may insert a row because another is absent, and yet leave that other as it is when present.
         depends_on_kept_rows: bool,
     },

@@ -84,7 +84,8 @@ pub(crate) fn begin(table: &IcebergTable, kind: WriteKind) -> Result<Arc<dyn Wri
             refuse_defaults(handle.metadata(), &columns)?;
             TableWrite::append(handle)?
         }
-        WriteKind::Merge { depends_on_kept_rows } => {
+        WriteKind::Merge { columns, depends_on_kept_rows } => {
+            refuse_defaults(handle.metadata(), &columns)?;
             TableWrite::new(handle, Purpose::RowDelta(Box::new(RowDelta::new(table, depends_on_kept_rows))))?
         }
         WriteKind::Analyze(properties) => TableWrite::analyze(handle, &properties)?,

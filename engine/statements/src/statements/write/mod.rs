@@ -4,6 +4,7 @@ mod create;
 mod maintain;
 mod running;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use lakegate_analyzer::{Analysis, Parameters, Target};
@@ -11,7 +12,7 @@ use lakegate_connector::{Connector, PropertyOwner, TableDefinition, Write, Write
 use lakegate_execution::Source;
 use lakegate_plan::{TableInfo, TableName};
 use lakegate_syntax::ast::{
-    Expr, MergeAction, MergeClause, Modification, ModificationKind, Property, QualifiedName, Statement,
+    Expr, Ident, MergeAction, MergeClause, Modification, ModificationKind, Property, QualifiedName, Statement,
 };
 use lakegate_types::{Result, Type, Value, error};
 
@@ -26,8 +27,8 @@ pub(super) const ROWS: (&str, Type) = ("rows", Type::Bigint);
 
 /// A statement that writes rows, analysed. Nothing has been asked of its destination yet.
 pub(super) struct Writing {
-    update_type: &'static str,
-    table: TableName,
+    pub(super) update_type: &'static str,
+    pub(super) table: TableName,
     /// `None` for `CREATE TABLE IF NOT EXISTS` of a table that does.
     pub(super) work: Option<(Analysis, Destination)>,
 }
@@ -64,14 +65,6 @@ impl Run<'_> {
         self.stream_write(update_type, analysis, removes_rows, target, answer)
     }
 
-    /// The text of `EXPLAIN`.
-    pub(super) fn explain_write(&self, Writing { update_type, table, work }: Writing) -> Result<String> {
-        let Some((mut analysis, _)) = work else { return Ok(format!("{update_type} {table}: it already exists\n")) };
-        let plan = self.optimize(analysis.plan, &mut analysis.ids)?;
-        let rows = self.engine.executor.explain(&plan, &self.tables.sources());
-        Ok(rows.lines().fold(format!("{update_type} {table}\n"), |text, line| text + "  " + line + "\n"))
-    }
-
     fn begin_write(&self, table: &TableName, destination: Destination) -> Result<lakegate_execution::Target> {
         let (write, connector): (Arc<dyn Write>, _) = match destination {
             Destination::Existing(source, kind) => {
@@ -105,13 +98,8 @@ impl Run<'_> {
                     columns: analysis.outputs.iter().filter_map(|given| position(&given.name)).collect(),
                 }
             }
-            ModificationKind::Merge(merge) => {
-                let inserts = |clause: &MergeClause| matches!(clause.action, MergeAction::Insert { .. });
-                let changes_every_match =
-                    merge.clauses.iter().any(|clause| !inserts(clause) && clause.condition.is_none());
-                WriteKind::Merge { depends_on_kept_rows: merge.clauses.iter().any(inserts) && !changes_every_match }
-            }
-            _ => WriteKind::Merge { depends_on_kept_rows: false },
+            ModificationKind::Merge(merge) => merge_kind(&target.table, &merge.clauses),
+            _ => merge_kind(&target.table, &[]),
         };
         let work = Some((analysis, Destination::Existing(source, kind)));
         Ok(Writing { update_type, table: target.table.name.clone(), work })
@@ -138,4 +126,20 @@ impl Run<'_> {
             None => Err(error!(TableNotFound, "Table '{name}' does not exist").at(written.location)),
         }
     }
+}
+
+fn merge_kind(table: &TableInfo, clauses: &[MergeClause]) -> WriteKind {
+    let (mut inserts, mut changes_every_match) = (false, false);
+    let mut given: Vec<_> = table.columns.iter().map(|column| &column.name).enumerate().collect();
+    for clause in clauses {
+        let MergeAction::Insert { columns, .. } = &clause.action else {
+            changes_every_match |= clause.condition.is_none();
+            continue;
+        };
+        inserts = true;
+        let listed: HashSet<_> = columns.iter().map(Ident::normalized).collect();
+        given.retain(|(_, name)| listed.is_empty() || listed.contains(*name));
+    }
+    let columns = given.into_iter().map(|(position, _)| position).collect();
+    WriteKind::Merge { columns, depends_on_kept_rows: inserts && !changes_every_match }
 }
