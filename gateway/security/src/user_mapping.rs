@@ -1,0 +1,136 @@
+//! From the name in credentials to a user's name.
+
+use fancy_regex::Regex;
+use lakegate_connector::Properties;
+use lakegate_types::{Result, bail, error};
+use serde::Deserialize;
+
+use crate::files::{Etc, in_file, read_text};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RulesFile {
+    rules: Vec<WrittenRule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenRule {
+    pattern: String,
+    user: Option<String>,
+    allow: Option<bool>,
+    case: Option<String>,
+}
+
+#[derive(Clone)]
+struct Rule {
+    pattern: Regex,
+    /// `None` refuses the principal.
+    user: Option<Vec<Part>>,
+    case: fn(&str) -> String,
+}
+
+#[derive(Clone)]
+enum Part {
+    Character(char),
+    Group(usize),
+}
+
+/// The first rule that matches decides. Without rules, names stay as they are.
+#[derive(Clone)]
+pub(crate) struct UserMapping(Vec<Rule>);
+
+impl UserMapping {
+    /// That of the authentication type `method`.
+    pub(crate) fn take(properties: &mut Properties, etc: &dyn Etc, method: &str) -> Result<Self> {
+        let [pattern_name, file_name] =
+            ["pattern", "file"].map(|kind| format!("http-server.authentication.{method}.user-mapping.{kind}"));
+        Ok(Self(match (properties.take(&pattern_name), properties.take(&file_name)) {
+            (None, None) => Vec::new(),
+            (Some(pattern), None) => {
+                let rule = Rule::new(WrittenRule { pattern, user: None, allow: None, case: None });
+                vec![rule.map_err(|cause| error!(ConfigurationInvalid, "Property '{pattern_name}': {cause}"))?]
+            }
+            (None, Some(path)) => {
+                let path = etc.resolve(&path);
+                let file: RulesFile =
+                    serde_json::from_str(&read_text(&path)?).map_err(|cause| in_file(&path, cause))?;
+                if file.rules.is_empty() {
+                    return Err(in_file(&path, "it has no rules"));
+                }
+                file.rules
+                    .into_iter()
+                    .map(Rule::new)
+                    .collect::<Result<_, _>>()
+                    .map_err(|cause| in_file(&path, cause))?
+            }
+            _ => bail!(ConfigurationInvalid, "Set '{pattern_name}' or '{file_name}', not both"),
+        }))
+    }
+
+    pub(crate) fn user(&self, principal: &str) -> Result<String, &'static str> {
+        if self.0.is_empty() {
+            return Ok(principal.into());
+        }
+        for rule in &self.0 {
+            let captures = rule.pattern.captures(principal).map_err(|_| "The principal is too hard to match")?;
+            let Some(captures) = captures else { continue };
+            let mut user = String::new();
+            for part in rule.user.as_ref().ok_or("Principal is not allowed")? {
+                match part {
+                    Part::Character(character) => user.push(*character),
+                    Part::Group(number) => user.extend(captures.get(*number).map(|group| group.as_str())),
+                }
+            }
+            let user = Some(user.trim()).filter(|user| !user.is_empty());
+            return user.map(rule.case).ok_or("Principal matched, but mapped user is empty");
+        }
+        Err("No user mapping patterns match the principal")
+    }
+}
+
+impl Rule {
+    fn new(written: WrittenRule) -> Result<Self, String> {
+        let invalid = |cause: &dyn std::fmt::Display| format!("the rule for '{}' is invalid: {cause}", written.pattern);
+        // On its own first, so that a stray bracket cannot pair with those that anchor it.
+        let whole = Regex::new(&written.pattern).and_then(|_| Regex::new(&format!(r"\A(?:{})\z", written.pattern)));
+        let pattern = whole.map_err(|cause| invalid(&cause))?;
+        let replacement = written.user.as_deref().unwrap_or("$1");
+        let parts =
+            || parts(replacement, &pattern).ok_or_else(|| invalid(&format!("it has no group for '{replacement}'")));
+        let user = written.allow.unwrap_or(true).then(parts).transpose()?;
+        let case: fn(&str) -> String = match written.case.as_deref().unwrap_or("keep").to_lowercase().as_str() {
+            "keep" => str::to_owned,
+            "lower" => str::to_lowercase,
+            "upper" => str::to_uppercase,
+            _ => return Err(invalid(&"its case must be keep, lower or upper")),
+        };
+        Ok(Self { pattern, user, case })
+    }
+}
+
+/// Reads a replacement as Java does: `$1`, `${name}` and `\$`.
+fn parts(replacement: &str, pattern: &Regex) -> Option<Vec<Part>> {
+    let (mut parts, mut rest) = (Vec::new(), replacement.chars().peekable());
+    let digit = |character: &char| character.to_digit(10).map(|digit| digit as usize);
+    while let Some(character) = rest.next() {
+        parts.push(match character {
+            '\\' => Part::Character(rest.next()?),
+            '$' if rest.next_if_eq(&'{').is_some() => {
+                let name: String = rest.by_ref().take_while(|character| *character != '}').collect();
+                Part::Group(pattern.capture_names().position(|group| group == Some(&name))?)
+            }
+            '$' => {
+                let exists = |number: &usize| *number < pattern.captures_len();
+                let mut number = digit(&rest.next()?).filter(exists)?;
+                while let Some(longer) = rest.peek().and_then(digit).map(|last| number * 10 + last).filter(exists) {
+                    number = longer;
+                    rest.next();
+                }
+                Part::Group(number)
+            }
+            other => Part::Character(other),
+        });
+    }
+    Some(parts)
+}
