@@ -1,16 +1,13 @@
 """The 99 TPC-DS queries at scale factor 1, against a real Trino's answers over the same Iceberg tables."""
 
-from contextlib import closing
-
 import pytest
 
 from harness.bench.suite import CATALOG, SCHEMA, warehouse
 from harness.bench.tpcds import NAMES, TPCDS
-from harness.conform.compare import difference
+from harness.check import check
 from harness.lakegate import Lakegate
 from harness.services import Stack
 from harness.services.trino import SAME_DIALECT
-from harness.wire import Session
 
 pytestmark = pytest.mark.slow
 
@@ -25,15 +22,10 @@ def urls(release_binary, tmp_path_factory):
         yield server.url, trino.url
 
 
-def answer(url, sql):
-    with closing(Session(url, CATALOG, SCHEMA, timeout_s=600)) as session:
-        return session.run(sql)
-
-
 @pytest.mark.parametrize("name", NAMES)
-def test_answer(urls, name):
-    sql = TPCDS.queries(1)[name]
-    got, want = (answer(url, sql) for url in urls)
-    assert "error" not in want
-    # Some of the queries leave the order of ties open.
-    assert difference(want | {"ordered": False}, got) is None
+def test_answer(release_binary, urls, name, tmp_path):
+    query = tmp_path / f"{name}.sql"
+    query.write_text(TPCDS.queries(1)[name])
+    session = ["--catalog", CATALOG, "--schema", SCHEMA, "--timeout=600"]
+    checked = check(release_binary, "--server", urls[0], "--reference", urls[1], *session, query)
+    assert checked.statuses == ["match"], checked.output

@@ -25,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Answer Trino's clients
     Serve(serve::Options),
+    /// Try a workload on Lakegate, and compare its answers with Trino's
+    Check(Box<lakegate_check::Options>),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr).init();
     let outcome = match command {
         Command::Serve(options) => serve::serve(options),
+        Command::Check(options) => return lakegate_check::check(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -11,14 +11,15 @@ import tempfile
 from pathlib import Path
 
 from harness.conform import known_failures
-from harness.conform.cases import Outcome, run_topic, topic_files
+from harness.conform.cases import FOLDER, Outcome, check_cases, run_topic, topic_files
 from harness.conform.record import read_sql, record_case
 from harness.lakegate import Lakegate, binary
 
 
 def record(arguments: argparse.Namespace) -> int:
+    command = binary()
     for case in read_sql(arguments.cases):
-        recorded = record_case(arguments.url, case)
+        recorded = record_case(command, arguments.url, case)
         if isinstance(recorded, str):
             print(f"left out ({recorded}): {case['sql'][:200]}", file=sys.stderr)
         else:
@@ -26,31 +27,17 @@ def record(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def failures_on(url: str, paths: list[Path], show: int) -> list[Outcome]:
-    total, failures = 0, []
-    for path in paths:
-        outcomes = run_topic(url, path)
-        failed = [outcome for outcome in outcomes if outcome.mismatch]
-        print(f"{path.stem}: {len(outcomes) - len(failed)}/{len(outcomes)}")
-        for failure in failed[:show]:
-            print(f"  {failure}")
-        total += len(outcomes)
-        failures += failed
-    wrong = sum(failure.mismatch[0] == "wrong" for failure in failures if failure.mismatch)
-    print(f"{total - len(failures)}/{total} match, {wrong} silently wrong")
-    return failures
-
-
 def check(arguments: argparse.Namespace) -> int:
-    return int(bool(failures_on(arguments.url, arguments.cases or topic_files(), arguments.show)))
+    checked = check_cases(binary(), arguments.url, f"--show={arguments.show}", *(arguments.cases or [FOLDER]))
+    print(checked.output, end="")
+    return checked.status
 
 
 def current_failures() -> list[Outcome]:
-    with tempfile.TemporaryDirectory() as folder, Lakegate(binary(), Path(folder)) as server:
-        failures = failures_on(server.url, topic_files(), show=0)
-        if not server.daemon.running:
-            sys.exit(f"The server died, so the list is unchanged. Its log ends:\n{server.log_text()[-4000:]}")
-        return failures
+    command = binary()
+    with tempfile.TemporaryDirectory() as folder, Lakegate(command, Path(folder)) as server:
+        outcomes = [outcome for path in topic_files() for outcome in run_topic(command, server.url, path)]
+    return [outcome for outcome in outcomes if not outcome.passed]
 
 
 def prune(_: argparse.Namespace) -> int:
@@ -82,7 +69,7 @@ def main() -> int:
     checker = commands.add_parser("check", help="check a server against recorded cases")
     checker.add_argument("url")
     checker.add_argument("cases", type=Path, nargs="*", help="by default, all of the project's")
-    checker.add_argument("--show", type=int, default=3, help="failures to print per file")
+    checker.add_argument("--show", type=int, default=3, help="failures to print for each cause")
     checker.set_defaults(run=check)
     commands.add_parser("prune", help="drop the known failures that pass now").set_defaults(run=prune)
     commands.add_parser("baseline", help="write the first list of known failures").set_defaults(run=baseline)

@@ -1,26 +1,28 @@
-"""Runs recorded cases against a server."""
+"""Runs recorded cases through `lakegate check`."""
 
 import hashlib
-import http.client
 import json
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cache import REPOSITORY
-from harness.conform.compare import difference
-from harness.wire import Json, Session
+from harness.check import Checked, check
+from harness.wire import Json
 
 FOLDER = REPOSITORY / "compat-tests/cases"
+PASSING = ("match", "same-error")
 
 
 @dataclass(frozen=True)
 class Outcome:
     topic: str
     case: dict[str, Json]
-    mismatch: tuple[str, str] | None
-    """Its kind and a description, or None if the case passed."""
+    verdict: dict[str, Json]
+    """Its entry in the command's JSON report."""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict["status"] in PASSING
 
     @property
     def key(self) -> str:
@@ -29,27 +31,21 @@ class Outcome:
         return f"{self.topic}:{hashlib.sha256(statements.encode()).hexdigest()[:10]}"
 
     def __str__(self) -> str:
-        kind, detail = self.mismatch or ("passes", "")
-        return f"{self.key} [{kind}] {self.case['sql'][:300]}\n    {detail[:400]}".rstrip()
+        parts = (f"{name}: {self.verdict[name]}" for name in ("detail", "reference", "server") if self.verdict[name])
+        return "\n    ".join([f"{self.key} [{self.verdict['cause']}] {self.case['sql'][:300]}", *parts])
 
 
 def topic_files() -> list[Path]:
     return sorted(FOLDER.glob("*.jsonl"))
 
 
-def answer(url: str, case: dict[str, Json]) -> dict[str, Json]:
-    try:
-        with closing(Session(url)) as session:
-            for statement in case.get("setup", []):
-                if "error" in (result := session.run(statement)):
-                    return {"broken": f"setup failed: {result}"}
-            return session.run(case["sql"])
-    except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
-        return {"broken": f"{type(error).__name__}: {error}"}
+def check_cases(binary: Path, url: str, *arguments: str | Path) -> Checked:
+    # Some cases are a CALL, or text that does not parse, which the command would otherwise not run.
+    return check(binary, "--server", url, "--allow-writes", "--jobs=4", "--timeout=30", *arguments)
 
 
-def run_topic(url: str, path: Path) -> list[Outcome]:
+def run_topic(binary: Path, url: str, path: Path) -> list[Outcome]:
     # Not splitlines(): cases hold Unicode line separators as data.
     cases = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(lambda case: Outcome(path.stem, case, difference(case, answer(url, case))), cases))
+    verdicts = check_cases(binary, url, path).statements
+    return [Outcome(path.stem, case, verdict) for case, verdict in zip(cases, verdicts, strict=True)]

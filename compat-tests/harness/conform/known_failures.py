@@ -16,8 +16,7 @@ def read() -> set[str]:
 
 def write(failures: Iterable[Outcome]) -> None:
     lines = (
-        f"{failure.key} [{failure.mismatch[0]}] {' '.join(failure.case['sql'].split())[:100].rstrip()}\n"
+        f"{failure.key} [{failure.verdict['status']}] {' '.join(failure.case['sql'].split())[:100].rstrip()}\n"
         for failure in failures
-        if failure.mismatch
     )
     PATH.write_text(HEADER + "".join(lines), encoding="utf-8")

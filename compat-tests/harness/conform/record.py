@@ -1,12 +1,15 @@
 """Turns a .sql file into recorded cases."""
 
+import http.client
+import json
 import re
+import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
-from harness.conform.cases import answer
-from harness.conform.compare import difference
-from harness.wire import Json
+from harness.conform.cases import run_topic
+from harness.wire import Json, Session
 
 MAX_RECORDED_ROWS = 200
 
@@ -26,7 +29,18 @@ def read_sql(path: Path) -> Iterator[dict[str, Json]]:
             yield {"sql": sql} | ({"setup": setup} if setup else {})
 
 
-def record_case(url: str, case: dict[str, Json]) -> dict[str, Json] | str:
+def answer(url: str, case: dict[str, Json]) -> dict[str, Json]:
+    try:
+        with closing(Session(url)) as session:
+            for statement in case.get("setup", []):
+                if "error" in (result := session.run(statement)):
+                    return {"broken": f"setup failed: {result}"}
+            return session.run(case["sql"])
+    except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
+        return {"broken": f"{type(error).__name__}: {error}"}
+
+
+def record_case(binary: Path, url: str, case: dict[str, Json]) -> dict[str, Json] | str:
     """The case with its answer, or the reason why it cannot serve as a record."""
     first = answer(url, case)
     if "broken" in first:
@@ -34,4 +48,7 @@ def record_case(url: str, case: dict[str, Json]) -> dict[str, Json] | str:
     if first.get("error") == "GENERIC_INTERNAL_ERROR" or len(first.get("rows", [])) > MAX_RECORDED_ROWS:
         return "an internal error, or too many rows"
     recorded = case | ({} if "error" in first else {"ordered": is_ordered(case["sql"])}) | first
-    return "the answer varies between runs" if difference(recorded, answer(url, case)) else recorded
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "case.jsonl"
+        path.write_text(json.dumps(recorded))
+        return recorded if run_topic(binary, url, path)[0].passed else "the answer varies between runs"

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from harness.conform.compare import difference
 from harness.conform.record import is_ordered
+from harness.differential.answers import difference
 from harness.differential.expressions import VARYING, Vocabulary
 from harness.differential.rules import RULES, summary
 from harness.differential.servers import Answer, Reference, Server

@@ -1,6 +1,6 @@
-"""Decides whether an answer matches a recorded case.
+"""Decides whether two answers have the same column names, type strings and JSON values, or the same error name.
 
-It does when it has the same column names, type strings and JSON values, or the same error name.
+Shrinking a statement compares answers that are already in hand, many times over, so this does not run `lakegate check`.
 """
 
 import base64
