@@ -52,7 +52,7 @@ impl Config {
             hosts.split(',').map(|host| address(host.trim(), port, tls)).collect::<Option<_>>().ok_or_else(|| {
                 error!(
                     ConfigurationInvalid,
-                    "'{prefix}.host' must list host names or addresses, without scheme or port"
+                    "'{prefix}.host' must list host names or addresses, each with or without a port, and with no scheme"
                 )
             })?;
         let mut duration = |suffix: &str, default_millis: u64| -> Result<Duration> {
@@ -87,6 +87,8 @@ impl Config {
 }
 
 fn address(host: &str, port: u16, tls: bool) -> Option<Url> {
+    let own_port = host.rsplit_once(':').filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
+    let (host, port) = own_port.map_or(Some((host, port)), |(name, port)| Some((name, port.parse().ok()?)))?;
     let host = match host.parse() {
         Ok(address) => url::Host::Ipv6(address),
         Err(_) => url::Host::parse(host).ok()?,

@@ -17,7 +17,7 @@ use crate::search::Search;
 
 const SCROLL: &str = "/_search/scroll";
 /// How long a cancelled scroll's first request may still run. Only its answer tells which scroll to release.
-const FIRST_PAGE_GRACE: Duration = Duration::from_secs(2);
+const FIRST_PAGE_GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scroll {

@@ -9,6 +9,7 @@ use lakegate_types::{Result, Type};
 use super::grouping::Grouping;
 use super::guard::Guard;
 use super::measure::Measure;
+use super::pages::Dialect;
 use super::{PagedGroups, attempt};
 use crate::page::Page;
 use crate::query::has_esquery;
@@ -28,8 +29,8 @@ pub(super) struct Aggregate {
     keys: Vec<Expr>,
     grouping: Grouping,
     columns: Vec<ColumnInfo>,
-    /// A point in time may lose an alias's filter, and a page's last key may not suit an index that lacks the field.
-    can_page: bool,
+    /// Present if the groups may be read in pages.
+    paging: Option<Dialect>,
 }
 
 impl Aggregate {
@@ -59,8 +60,10 @@ impl Aggregate {
             grouping.add(measure, field.as_ref())?;
         }
         let is_everywhere = |route: &Vec<usize>| table.mapping.field(route).is_some_and(|field| field.is_everywhere);
+        // A point in time may lose an alias's filter, and a page's last key may not suit an index without the field.
         let can_page = !table.mapping.is_filtered && measured.iter().all(is_everywhere);
-        Some(Self { table: table.clone(), selection, keys: keys.into(), grouping, columns, can_page })
+        let paging = Dialect::of(table.mapping.version).filter(|_| can_page);
+        Some(Self { table: table.clone(), selection, keys: keys.into(), grouping, columns, paging })
     }
 
     /// A filter on the keys as one on the documents.
@@ -115,9 +118,17 @@ impl Table for Aggregate {
             let total = page.total(&self.table.client)?;
             match grouping.groups(&page.aggregations, total).filter(|_| grouping.is_exact(&page.aggregations)) {
                 Some(groups) if groups.documents == total => return remote(vec![Split::Groups(groups)]),
-                Some(groups) if self.can_page && groups.documents.saturating_mul(MOST_PAGES) >= total => {
+                Some(groups)
+                    if let Some(dialect) = self.paging
+                        && groups.documents.saturating_mul(MOST_PAGES) >= total =>
+                {
                     let documents = search.plain_scroll(&self.table);
-                    return remote(vec![Split::PagedGroups(Box::new(PagedGroups { grouping, size, documents }))]);
+                    return remote(vec![Split::PagedGroups(Box::new(PagedGroups {
+                        dialect,
+                        grouping,
+                        size,
+                        documents,
+                    }))]);
                 }
                 _ => {}
             }

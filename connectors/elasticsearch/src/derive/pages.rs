@@ -11,11 +11,30 @@ use serde_json::{Value as Json, json};
 
 use super::grouping::Grouping;
 use crate::client::{Client, Fault, Request, path_of};
+use crate::mapping::Version;
 use crate::page::{Page, SEARCH};
 use crate::scroll::Scroll;
 
+/// Whose endpoints a server has for points in time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Dialect {
+    Elasticsearch,
+    OpenSearch,
+}
+
+impl Dialect {
+    /// Trying would not do: a server that lacks the endpoint may take its path for that of a new document.
+    pub(super) fn of(version: Version) -> Option<Self> {
+        match version {
+            Version::Elasticsearch(major, minor) => ((major, minor) >= (7, 11)).then_some(Self::Elasticsearch),
+            Version::OpenSearch(major, minor) => ((major, minor) >= (2, 4)).then_some(Self::OpenSearch),
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PagedGroups {
+    pub(super) dialect: Dialect,
     pub(super) grouping: Grouping,
     pub(super) size: u64,
     /// What to read instead if there is no point in time to be had, or its documents are doubtful.
@@ -24,10 +43,10 @@ pub(crate) struct PagedGroups {
 
 impl PagedGroups {
     pub(crate) fn read(self: Box<Self>, client: Arc<Client>) -> BatchStream {
-        let Self { grouping, size, documents } = *self;
+        let Self { dialect, grouping, size, documents } = *self;
         let batches = async_stream::try_stream! {
             let query = &documents.search.query;
-            if let Some(mut snapshot) = Snapshot::open(&client, &documents.search.target).await {
+            if let Some(mut snapshot) = Snapshot::open(&client, dialect, &documents.search.target).await {
                 let (mut answers, total) = snapshot.search(grouping.first_body(query, size)).await?;
                 if grouping.is_exact(&answers) {
                     let (total, mut seen) = (total?, 0_u64);
@@ -38,9 +57,11 @@ impl PagedGroups {
                         if seen == total {
                             return;
                         }
-                        let next = grouping.next_body(query, size, &answers).filter(|_| groups.documents > 0 && seen < total);
-                        let wrong = || client.error(Fault::Response, format!("the groups hold {seen} of {total} documents"));
-                        answers = snapshot.search(next.ok_or_else(wrong)?).await?.0;
+                        let next = grouping.next_body(query, size, &answers);
+                        let next = next.filter(|_| groups.documents > 0 && seen < total).ok_or_else(|| {
+                            client.error(Fault::Response, format!("the groups hold {seen} of {total} documents"))
+                        })?;
+                        answers = snapshot.search(next).await?.0;
                     }
                 }
             }
@@ -56,34 +77,30 @@ impl PagedGroups {
 struct Snapshot {
     client: Arc<Client>,
     id: String,
-    is_opensearch: bool,
+    dialect: Dialect,
 }
 
 impl Snapshot {
-    /// `None` if the server has none, or the user may not open one. It is not cancelled: only its answer tells what
-    /// to release.
-    async fn open(client: &Arc<Client>, target: &str) -> Option<Self> {
-        let opened = client.io.spawn(Self::try_open(client.clone(), target.into())).await.ok()?;
-        opened.inspect_err(|cause| tracing::debug!("No point in time: {cause}")).ok()?
+    /// `None` if the server refuses. It is not cancelled, because only its answer tells what to release.
+    async fn open(client: &Arc<Client>, dialect: Dialect, target: &str) -> Option<Self> {
+        let opened = client.io.spawn(Self::try_open(client.clone(), dialect, target.into())).await.ok()?;
+        opened.inspect_err(|cause| tracing::debug!("No point in time: {cause}")).ok()
     }
 
-    async fn try_open(client: Arc<Client>, target: String) -> Result<Option<Self>> {
-        let ask = async |request| client.parse::<Json>(client.text(&client.ask(request).await?)?);
-        // A server that lacks the endpoint may take its path for that of a new document.
-        let server = ask(Request::new(Method::Get, "/")).await?;
-        let version = &server["version"];
-        let mut parts = version["number"].as_str().unwrap_or_default().split('.').map(|it| it.parse().unwrap_or(0));
-        let is_opensearch = version["distribution"] == "opensearch";
-        let (since, endpoint, key) = match is_opensearch {
-            true => ([2, 4], "/_search/point_in_time?allow_partial_pit_creation=false&", "pit_id"),
-            false => ([7, 11], "/_pit?", "id"),
-        };
-        if [parts.next(), parts.next()] < since.map(Some) {
-            return Ok(None);
+    async fn try_open(client: Arc<Client>, dialect: Dialect, target: String) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Opened {
+            #[serde(alias = "pit_id")]
+            id: String,
         }
+        let endpoint = match dialect {
+            Dialect::Elasticsearch => "/_pit?",
+            Dialect::OpenSearch => "/_search/point_in_time?allow_partial_pit_creation=false&",
+        };
         let path = format!("{}keep_alive={}", path_of(&target, endpoint), client.config.keep_alive());
-        let id = ask(Request::new(Method::Post, path)).await?[key].as_str().map(String::from);
-        Ok(id.map(|id| Self { client, id, is_opensearch }))
+        let answer = client.ask(Request::new(Method::Post, path)).await?;
+        let Opened { id } = client.parse(client.text(&answer)?)?;
+        Ok(Self { client, id, dialect })
     }
 
     /// The aggregations' answers, and the number of documents if it was asked for.
@@ -100,9 +117,9 @@ impl Snapshot {
 
 impl Drop for Snapshot {
     fn drop(&mut self) {
-        match self.is_opensearch {
-            true => self.client.release("/_search/point_in_time", json!({"pit_id": [self.id]})),
-            false => self.client.release("/_pit", json!({"id": self.id})),
+        match self.dialect {
+            Dialect::Elasticsearch => self.client.release("/_pit", json!({"id": self.id})),
+            Dialect::OpenSearch => self.client.release("/_search/point_in_time", json!({"pit_id": [self.id]})),
         }
     }
 }

@@ -1,17 +1,13 @@
 //! How what an index holds for a field may differ from the value in `_source`.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use serde_json::Value as Json;
 
-use super::{Definition, Index};
+use super::{Definition, Index, Version};
 
 /// The `ignore_above` of Elasticsearch's `logsdb` indexes, which their mappings do not show.
 const LOGSDB_IGNORE_ABOVE: usize = 8191;
-/// The versions of indexes that list a field in `_ignored` for exceeding `ignore_above`: Elasticsearch's from 8 on.
-/// OpenSearch's are past the end.
-const LISTS_LONG_VALUES: Range<usize> = 8_000_000..1 << 27;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Indexing {
@@ -78,8 +74,9 @@ impl<'a> Scope<'a> {
         field["ignore_malformed"].as_bool().unwrap_or_else(by_default)
     }
 
+    /// Whether a keyword over its `ignore_above` is named in `_ignored`.
     fn lists_long_values(&self) -> bool {
-        self.index.number("index.version.created").is_some_and(|version| LISTS_LONG_VALUES.contains(&version))
+        matches!(self.index.version(), Version::Elasticsearch(8.., _))
     }
 }
 

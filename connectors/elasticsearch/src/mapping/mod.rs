@@ -31,6 +31,15 @@ pub(crate) struct Mapping {
     pub(crate) shards: usize,
     /// Whether an alias may hide some of the indexes' documents.
     pub(crate) is_filtered: bool,
+    /// The latest that made one of the indexes. The server is no older.
+    pub(crate) version: Version,
+}
+
+/// A server's major and minor version.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Version {
+    Elasticsearch(usize, usize),
+    OpenSearch(usize, usize),
 }
 
 /// A column's position, and then those of the row fields that lead to a value.
@@ -93,6 +102,16 @@ struct Definition<'a> {
 }
 
 impl Index {
+    /// Its id has two decimal digits for each part, and OpenSearch sets one more bit.
+    fn version(&self) -> Version {
+        let id = self.number("index.version.created").unwrap_or(0);
+        let (product, id): (fn(_, _) -> _, _) = match id.checked_sub(1 << 27) {
+            Some(id) => (Version::OpenSearch, id),
+            None => (Version::Elasticsearch, id),
+        };
+        product(id / 1_000_000, id / 10_000 % 100)
+    }
+
     fn number(&self, setting: &str) -> Option<usize> {
         self.settings[setting].as_str()?.parse().ok()
     }
@@ -115,6 +134,7 @@ impl Mapping {
             max_page: least("index.max_result_window", 10_000) as u64,
             shards: least("index.number_of_shards", 1),
             is_filtered: !indexes.contains_key(target) && aliases.any(narrows),
+            version: indexes.values().map(Index::version).max().unwrap_or(Version::Elasticsearch(0, 0)),
         }
     }
 
