@@ -1,6 +1,5 @@
 """Stands in front of a real search server, to add what a test cannot make that do: TLS, a password, a bad page."""
 
-import base64
 import datetime
 import ipaddress
 import json
@@ -37,33 +36,44 @@ def write_certificate(path: Path) -> ssl.SSLContext:
     return context
 
 
+class Cut(Exception):
+    """Raised by `edit`, to drop the connection halfway through the answer."""
+
+
 @contextmanager
 def search_proxy(
     upstream: str,
     *,
     tls: ssl.SSLContext | None = None,
-    login: str | None = None,
+    authorization: str | None = None,
+    refuse: Callable[[str, str], int | None] = lambda request, body: None,
     edit: Callable[[str, Json], object] = lambda request, answer: None,
 ) -> Iterator[int]:
-    """Yields its port. `login` is `user:password`. `edit` sees `METHOD path`, and may change the answer in place."""
+    """Yields its port. `authorization` is the header to demand. The hooks see `METHOD path`: `refuse` with the body,
+    and may give a status to answer with instead; `edit` with the answer, which it may change in place."""
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self) -> None:
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            request, body = f"{self.command} {self.path}", self.rfile.read(int(self.headers.get("Content-Length", 0)))
             given = self.headers.get("Authorization")
-            if login and given != f"Basic {base64.b64encode(login.encode()).decode()}":
-                status, text = 401, f"<html>Refused {given}</html>"
-            else:
-                headers = {"Content-Type": "application/json"}
-                response = requests.request(self.command, upstream + self.path, data=body, headers=headers, timeout=60)
-                answer = response.json()
-                edit(f"{self.command} {self.path}", answer)
-                status, text = response.status_code, json.dumps(answer)
+            if status := 401 if authorization not in (None, given) else refuse(request, body.decode()):
+                return self.answer(status, f"<html>Refused {given}</html>".encode())
+            headers = {"Content-Type": "application/json"}
+            response = requests.request(self.command, upstream + self.path, data=body, headers=headers, timeout=120)
+            answer = response.json()
+            try:
+                edit(request, answer)
+            except Cut:
+                return self.answer(response.status_code, response.content, cut=True)
+            content = response.content if answer == response.json() else json.dumps(answer).encode()
+            self.answer(response.status_code, content)
+
+        def answer(self, status: int, content: bytes, cut: bool = False) -> None:
             with suppress(ConnectionError):
                 self.send_response(status)
-                self.send_header("Content-Length", str(len(text)))
+                self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
-                self.wfile.write(text.encode())
+                self.wfile.write(content[: len(content) // 2] if cut else content)
 
         do_GET = do_POST = do_DELETE = forward
 

@@ -6,6 +6,7 @@ from harness.services.iceberg_rest import IcebergRest
 from harness.services.mariadb import MariaDb
 from harness.services.minio import Minio
 from harness.services.mysql import MySql
+from harness.services.openldap import OpenLdap
 from harness.services.opensearch import OpenSearch
 from harness.services.postgresql import PostgreSql
 from harness.services.trino import Trino
@@ -18,6 +19,7 @@ __all__ = [
     "MariaDb",
     "Minio",
     "MySql",
+    "OpenLdap",
     "OpenSearch",
     "PostgreSql",
     "Service",

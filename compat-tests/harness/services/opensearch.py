@@ -25,12 +25,8 @@ class OpenSearch(Service):
         """Holds every search on an index that `recreate_index` made."""
         return self.folder / "logs/test_index_search_slowlog.log"
 
-    def launch(self, stack: Stack) -> Daemon:
-        prefix, config = self.install(), self.folder / "config"
-        home = prefix / "libexec/opensearch"
-        (home / "plugins").mkdir(exist_ok=True)
-        shutil.copytree(home / "config", config, dirs_exist_ok=True)
-        settings = {
+    def settings(self) -> dict[str, Json]:
+        return {
             "cluster.name": "test",
             "discovery.type": "single-node",
             "network.host": LOOPBACK,
@@ -40,7 +36,13 @@ class OpenSearch(Service):
             "path.logs": str(self.folder / "logs"),
             "cluster.routing.allocation.disk.threshold_enabled": False,
         }
-        (config / "opensearch.yml").write_text(json.dumps(settings))
+
+    def launch(self, stack: Stack) -> Daemon:
+        prefix, config = self.install(), self.folder / "config"
+        home = prefix / "libexec/opensearch"
+        (home / "plugins").mkdir(exist_ok=True)
+        shutil.copytree(home / "config", config, dirs_exist_ok=True)
+        (config / "opensearch.yml").write_text(json.dumps(self.settings()))
         # The stock options write collector logs into the installation, which runs share.
         options = [line for line in (config / "jvm.options").read_text().splitlines() if "logs/" not in line]
         (config / "jvm.options").write_text("\n".join(options))
