@@ -49,8 +49,8 @@ pub trait Connector: Send + Sync {
     /// The table as it is now, or at `version`, which a source without versions refuses.
     async fn table(&self, schema: &str, table: &str, version: Option<&TableVersion>) -> Result<Option<Arc<dyn Table>>>;
 
-    /// Every table, or those of one schema, from a source that can describe them all at once. It has no views, and
-    /// leaves out a table that [`Self::table`] would fail for.
+    /// Every table, or those of one schema, from a source that can describe them all at once. It leaves out views, and
+    /// a table that [`Self::table`] would fail for. A source that has views answers only for one schema.
     async fn all_tables(&self, _schema: Option<&str>) -> Result<Option<Vec<(RelationName, Arc<dyn Table>)>>> {
         Ok(None)
     }

@@ -23,7 +23,9 @@ pub fn create(context: &ConnectorContext, properties: &mut Properties) -> Result
 
 /// The built-in catalog. It touches nothing in the folder `data` before its first statement.
 pub fn create_lake(context: &ConnectorContext, data: &Path) -> Result<Arc<dyn Connector>> {
-    let mut properties = Properties::new([("iceberg.allowed-extra-properties".to_owned(), "*".to_owned())]);
+    // Each metadata file lists every snapshot, so keeping them all would take space in proportion to commits squared.
+    let settings = [("iceberg.allowed-extra-properties", "*"), ("iceberg.delete-after-commit-enabled", "true")];
+    let mut properties = Properties::new(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
     let catalog = Box::new(catalog::Jdbc::lake(context, data)?);
     Ok(Arc::new(Iceberg { warehouse: Arc::new(Warehouse::new(catalog, Settings::new(&mut properties)?)) }))
 }
@@ -72,6 +74,15 @@ impl Connector for Iceberg {
         }
         let Some(handle) = self.warehouse.table(&named(table)).await? else { return Ok(None) };
         Ok(Some(Arc::new(IcebergTable::new(handle, version)?)))
+    }
+
+    async fn all_tables(&self, schema: Option<&str>) -> Result<Option<Vec<(RelationName, Arc<dyn Table>)>>> {
+        let Some(schema) = schema else { return Ok(None) };
+        let open = |(name, handle)| {
+            let table: Arc<dyn Table> = Arc::new(IcebergTable::new(handle, None).ok()?);
+            Some((RelationName { schema: schema.to_owned(), name }, table))
+        };
+        Ok(Some(self.warehouse.tables(schema).await?.into_iter().filter_map(open).collect()))
     }
 
     async fn view(&self, name: &RelationName) -> Result<Option<View>> {

@@ -94,6 +94,21 @@ impl Warehouse {
         Ok(Some(TableHandle::new(self.clone(), id, metadata, Stage::Existing)))
     }
 
+    /// A schema's tables by their lower-case names, less those that cannot be loaded or differ only in case.
+    pub(crate) async fn tables(self: &Arc<Self>, schema: &str) -> Result<Vec<(String, TableHandle)>> {
+        let Some(namespace) = self.namespace(schema).await? else { return Ok(Vec::new()) };
+        let mut by_name = HashMap::new();
+        for (id, stored) in self.catalog.load_all(&namespace).await? {
+            by_name.entry(id.name.to_lowercase()).and_modify(|clash| *clash = None).or_insert(Some(id).zip(stored));
+        }
+        let open = |(name, table): (String, Option<(Identifier, Stored)>)| {
+            let (id, stored) = table?;
+            let metadata = self.parse(&id, stored).ok()?;
+            Some((name, TableHandle::new(self.clone(), id, metadata, Stage::Existing)))
+        };
+        Ok(by_name.into_iter().filter_map(open).collect())
+    }
+
     pub(crate) async fn metadata(&self, id: &Identifier) -> Result<Option<Arc<Metadata>>> {
         self.catalog.load(id, TableKind::Table).await?.map(|stored| self.parse(id, stored)).transpose()
     }

@@ -11,6 +11,7 @@ use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::file::{self, File, Group};
+use crate::progress::{Tally, shares, splits_of};
 use crate::request::Request;
 use crate::source::Source;
 
@@ -31,6 +32,8 @@ pub(crate) struct Piece {
     pub(crate) rows: RowSelection,
     /// Set if the group's own source lacks the bytes.
     pub(crate) fetch: Option<Fetch>,
+    /// Its share of the scan's progress.
+    pub(crate) splits: u64,
 }
 
 enum Opening {
@@ -43,19 +46,21 @@ enum Opening {
 pub(crate) struct Queue {
     request: Arc<Request>,
     splits: VecDeque<File>,
-    files: VecDeque<Opening>,
-    groups: VecDeque<(Group, Option<Fetch>)>,
+    files: VecDeque<(Opening, u64)>,
+    groups: VecDeque<(Group, Option<Fetch>, u64)>,
     pieces: VecDeque<Piece>,
+    tally: Option<Arc<dyn Tally>>,
 }
 
 impl Queue {
-    pub(crate) fn new(request: Arc<Request>, splits: Vec<File>) -> Self {
+    pub(crate) fn new(request: Arc<Request>, splits: Vec<File>, tally: Option<Arc<dyn Tally>>) -> Self {
         Self {
             request,
             splits: splits.into(),
             files: VecDeque::new(),
             groups: VecDeque::new(),
             pieces: VecDeque::new(),
+            tally,
         }
     }
 
@@ -63,9 +68,9 @@ impl Queue {
         if self.pieces.is_empty() {
             // Knowing the next few groups shows when the end is near.
             while self.groups.len() < threads && self.open_next(self.groups.is_empty()).await? {}
-            if let Some((group, fetch)) = self.groups.pop_front() {
+            if let Some((group, fetch, splits)) = self.groups.pop_front() {
                 let fetch = fetch.or_else(|| start_fetch(&self.request, &group));
-                self.cut(group, fetch, threads);
+                self.cut(group, fetch, splits, threads);
             }
             self.fetch_ahead().await?;
         }
@@ -79,30 +84,35 @@ impl Queue {
         {
             let location = self.request.context.connector.locate(&file.split.location)?;
             let remote = matches!(location, FileLocation::Remote(_));
+            let splits = splits_of(&file.split);
             let opening = file::open(self.request.clone(), file, location).boxed();
-            self.files.push_back(match remote {
+            let opening = match remote {
                 true => Opening::Started(AbortOnDropHandle::new(self.request.context.io.spawn(opening))),
                 false => Opening::Deferred(opening),
-            });
+            };
+            self.files.push_back((opening, splits));
         }
-        let pending = matches!(self.files.front(), Some(Opening::Started(task)) if !task.is_finished());
-        let groups = match self.files.pop_front_if(|_| wait || !pending) {
-            Some(Opening::Deferred(opening)) => opening.await?,
-            Some(Opening::Started(task)) => joined(task).await?,
-            None => return Ok(false),
+        let pending = matches!(self.files.front(), Some((Opening::Started(task), _)) if !task.is_finished());
+        let Some((opening, splits)) = self.files.pop_front_if(|_| wait || !pending) else { return Ok(false) };
+        let groups = match opening {
+            Opening::Deferred(opening) => opening.await?,
+            Opening::Started(task) => joined(task).await?,
         };
-        self.groups.extend(groups.into_iter().map(|group| (group, None)));
+        if let Some(tally) = self.tally.as_ref().filter(|_| groups.is_empty()) {
+            tally.complete(splits);
+        }
+        self.groups.extend(shares(splits, groups.len()).zip(groups).map(|(splits, group)| (group, None, splits)));
         tokio::task::consume_budget().await;
         Ok(true)
     }
 
     async fn fetch_ahead(&mut self) -> Result<()> {
         while self.groups.len() < FETCHES_AHEAD
-            && matches!(self.files.front(), Some(Opening::Started(_)))
+            && matches!(self.files.front(), Some((Opening::Started(_), _)))
             && self.open_next(false).await?
         {}
         let mut bytes = 0_u64;
-        for (group, fetch) in self.groups.iter_mut().take(FETCHES_AHEAD) {
+        for (group, fetch, _) in self.groups.iter_mut().take(FETCHES_AHEAD) {
             let ranges = group.data.iter().flat_map(|data| &data.ranges);
             bytes = ranges.fold(bytes, |sum, range| sum.saturating_add(range.end - range.start));
             if bytes <= BYTES_AHEAD && fetch.is_none() {
@@ -113,15 +123,15 @@ impl Queue {
     }
 
     /// A group stays whole unless it is too large to hold, or would leave other threads idle at the end.
-    fn cut(&mut self, group: Group, fetch: Option<Fetch>, threads: usize) {
+    fn cut(&mut self, group: Group, fetch: Option<Fetch>, splits: u64, threads: usize) {
         if group.data.is_some() && group.row_group().is_none() {
-            return self.pieces.push_back(Piece { rows: group.rows.clone(), group: Arc::new(group), fetch });
+            return self.pieces.push_back(Piece { rows: group.rows.clone(), group: Arc::new(group), fetch, splits });
         }
         let rows = group.rows.row_count();
         let tested = group.row_bytes(group.tested(&self.request));
         let mut most = (MAX_TESTED_BYTES / tested.max(1)).clamp(1, MAX_PIECE_ROWS);
         if self.files.is_empty() && self.splits.is_empty() {
-            let left = self.groups.iter().take(4 * threads).map(|(group, _)| group.rows.row_count());
+            let left = self.groups.iter().take(4 * threads).map(|(group, ..)| group.rows.row_count());
             let share = left.fold(rows, usize::saturating_add) / threads;
             most = most.min((share + share / 4).max(MIN_PIECE_ROWS));
         }
@@ -130,8 +140,14 @@ impl Queue {
             count => count,
         };
         let group = Arc::new(group);
-        let pieces = divide(&group.rows, rows.div_ceil(count.max(1))).into_iter();
-        self.pieces.extend(pieces.map(|rows| Piece { group: group.clone(), rows, fetch: fetch.clone() }));
+        let pieces = divide(&group.rows, rows.div_ceil(count.max(1)));
+        let pieces = shares(splits, pieces.len()).zip(pieces);
+        self.pieces.extend(pieces.map(|(splits, rows)| Piece {
+            group: group.clone(),
+            rows,
+            fetch: fetch.clone(),
+            splits,
+        }));
     }
 }
 

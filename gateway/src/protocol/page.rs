@@ -11,6 +11,7 @@ use lakegate_engine::{Query, ResultColumn, State};
 use lakegate_types::{Error, Location, Result, error};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 use super::columns::Column;
 
@@ -73,7 +74,7 @@ impl Page {
             columns: heading.as_ref().map(|heading| &*heading.columns),
             stats: Stats::new(query, state),
             error: error.map(|error| QueryError::new(&error, &query.sql)),
-            warnings: [],
+            warnings: warnings(query),
         };
         // Writing these types to memory cannot fail.
         let mut body = serde_json::to_vec(&document).unwrap_or_default();
@@ -116,7 +117,14 @@ struct Document<'a> {
     stats: Stats,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<QueryError>,
-    warnings: [(); 0],
+    warnings: Vec<Value>,
+}
+
+/// Only listings warn. Trino's own codes are small numbers.
+pub(super) fn warnings(query: &Query) -> Vec<Value> {
+    let warning =
+        |message| json!({ "warningCode": { "code": 1000, "name": "INCOMPLETE_LISTING" }, "message": message });
+    query.warnings().into_iter().map(warning).collect()
 }
 
 #[derive(Serialize)]
@@ -167,23 +175,20 @@ impl Stats {
     fn new(query: &Query, state: State) -> Self {
         let (status, progress) = (query.status(), &query.progress);
         let (elapsed, scheduled) = (status.ended.unwrap_or_else(|| query.age()), status.planned.is_some());
-        let (total, done) = (progress.total_splits.load(Relaxed), matches!(state, State::Finished | State::Failed));
-        let completed =
-            if state == State::Finished { total } else { progress.completed_splits.load(Relaxed).min(total) };
+        let (splits, done) = (query.splits(state), matches!(state, State::Finished | State::Failed));
         let work = Work {
             state: state.name(),
             nodes: scheduled.into(),
-            total_splits: total,
-            queued_splits: 0,
-            running_splits: if done { 0 } else { total - completed },
-            completed_splits: completed,
+            total_splits: splits.total,
+            queued_splits: splits.queued,
+            running_splits: splits.running,
+            completed_splits: splits.completed,
             cpu_time_millis: 0,
             wall_time_millis: elapsed.saturating_sub(status.planned.unwrap_or(elapsed)).as_millis() as u64,
             processed_rows: progress.rows.load(Relaxed),
             processed_bytes: progress.bytes.load(Relaxed),
             physical_input_bytes: progress.bytes.load(Relaxed),
         };
-        let percentage = if state == State::Finished { 100.0 } else { 100.0 * completed as f64 / total.max(1) as f64 };
         Self {
             work,
             queued: state == State::Queued,
@@ -191,7 +196,7 @@ impl Stats {
             queued_time_millis: status.started.unwrap_or(elapsed).as_millis(),
             elapsed_time_millis: elapsed.as_millis(),
             peak_memory_bytes: progress.peak_memory.load(Relaxed),
-            progress_percentage: scheduled.then_some(percentage),
+            progress_percentage: scheduled.then_some(splits.percentage),
             root_stage: scheduled.then_some(Stage { stage_id: "0", done, work, sub_stages: [] }),
         }
     }

@@ -18,6 +18,8 @@ mod subfields;
 use lakegate_plan::{ColumnIds, Functions, Metadata, Plan};
 use lakegate_types::Result;
 
+pub use self::joins::Forecast;
+
 /// The rewrites that a session may switch off. No answer depends on them.
 #[derive(Debug, Clone, Copy)]
 pub struct Options {
@@ -25,6 +27,10 @@ pub struct Options {
     pub optimize: bool,
     /// Whether sources are given filters, limits, aggregates, top-N and joins.
     pub push_into_sources: bool,
+}
+
+impl Options {
+    const ALL: Self = Self { optimize: true, push_into_sources: true };
 }
 
 /// Turns an analysed plan into one that can run, and run well. It yields the same columns.
@@ -42,6 +48,18 @@ pub fn optimize(
         optimizer.share_repeats(&mut plan)?;
     }
     Ok(plan)
+}
+
+/// Like [`optimize`], but every scan is still of a stored table, with its filters, and so has statistics.
+pub fn outline(plan: Plan, ids: &mut ColumnIds, metadata: &dyn Metadata, functions: &dyn Functions) -> Result<Plan> {
+    let mut plan = Optimizer { ids, metadata, functions, options: Options::ALL }.arrange(plan)?;
+    prune::prune_unread(&mut plan);
+    Ok(plan)
+}
+
+/// What each operator of an optimized or outlined plan is expected to yield.
+pub fn forecast(plan: &Plan, metadata: &dyn Metadata, functions: &dyn Functions) -> Result<Forecast> {
+    Optimizer { ids: &mut ColumnIds::default(), metadata, functions, options: Options::ALL }.forecast(plan)
 }
 
 struct Optimizer<'a> {

@@ -7,24 +7,56 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use lakegate_types::Type;
 use lakegate_types::text::write_literal;
 
 use crate::{
     AggregateCall, Column, ColumnId, Expr, JoinKind, Op, Plan, Scan, SortKey, Support, TableInfo, names, with_stack,
 };
 
-/// The plan as an indented tree. `describe_scan` gives the lines that say what each source is asked.
-pub fn plan_text(plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>) -> String {
-    let (mut printer, mut text) = (Printer::default(), String::new());
-    printer.name_columns(plan);
-    printer.tree(plan, describe_scan, ("", ""), &mut text);
-    for number in 1.. {
-        let Some(shared) = printer.shared.get_mut().get(number - 1).cloned() else { break };
-        text += &format!("\nShared plan {number}\n");
-        printer.name_columns(&shared);
-        printer.tree(&shared, describe_scan, ("", ""), &mut text);
+/// One operator, in words.
+pub struct Node {
+    /// Its kind, and then any arguments in square brackets.
+    pub title: String,
+    pub details: Vec<String>,
+    pub outputs: Vec<(String, Type)>,
+    pub inputs: Vec<Node>,
+}
+
+/// The plan, and then each plan that it shares, which titles number from 1. `describe_scan` gives the lines that say
+/// what each source is asked.
+pub fn describe(plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>) -> Vec<(Arc<Plan>, Node)> {
+    let (mut printer, mut described) = (Printer::default(), Vec::new());
+    let mut next = Some(Arc::new(plan.clone()));
+    while let Some(plan) = next {
+        printer.name_columns(&plan);
+        let node = printer.node(&plan, describe_scan);
+        next = printer.shared.get_mut().get(described.len()).cloned();
+        described.push((plan, node));
     }
-    text
+    described
+}
+
+impl Node {
+    /// An indented tree.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        self.write(("", ""), &mut text);
+        text
+    }
+
+    fn write(&self, (first, rest): (&str, &str), text: &mut String) {
+        *text += &format!("{first}{}\n", self.title);
+        for detail in &self.details {
+            *text += &format!("{rest}{}   {detail}\n", if self.inputs.is_empty() { ' ' } else { '│' });
+        }
+        for (index, input) in self.inputs.iter().enumerate() {
+            let (branch, trunk) =
+                if index + 1 == self.inputs.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            let (first, rest) = (format!("{rest}{branch}"), format!("{rest}{trunk}"));
+            with_stack(|| input.write((&first, &rest), text));
+        }
+    }
 }
 
 /// A scan's filter, with the table's column names.
@@ -63,19 +95,11 @@ impl Printer {
         }
     }
 
-    fn tree(&self, plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>, indent: (&str, &str), text: &mut String) {
-        let (first, rest) = indent;
+    fn node(&self, plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>) -> Node {
         let (title, details) = self.operator(plan, describe_scan);
-        let inputs = plan.inputs();
-        *text += &format!("{first}{title}\n");
-        for detail in details {
-            *text += &format!("{rest}{}   {detail}\n", if inputs.is_empty() { ' ' } else { '│' });
-        }
-        for (index, input) in inputs.iter().enumerate() {
-            let (branch, trunk) = if index + 1 == inputs.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            let (first, rest) = (format!("{rest}{branch}"), format!("{rest}{trunk}"));
-            with_stack(|| self.tree(input, describe_scan, (&first, &rest), text));
-        }
+        let outputs = plan.columns().into_iter().map(|column| (self.name(column.id), column.ty)).collect();
+        let inputs = plan.inputs().into_iter().map(|input| with_stack(|| self.node(input, describe_scan))).collect();
+        Node { title, details, outputs, inputs }
     }
 
     fn operator(&self, plan: &Plan, describe_scan: &dyn Fn(&Scan) -> Vec<String>) -> (String, Vec<String>) {

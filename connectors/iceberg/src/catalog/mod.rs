@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use lakegate_connector::{ConnectorContext, Properties, TableKind};
 use lakegate_storage::Storage;
 use lakegate_types::{Error, Result, bail, error};
@@ -24,6 +25,9 @@ pub(crate) use self::rest::Rest;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How many tables of one namespace are fetched at once.
+const CONCURRENT_LOADS: usize = 16;
 
 /// A table or a view, spelled as the catalog has it. The levels of a namespace are joined by dots.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -96,6 +100,17 @@ pub(crate) trait Catalog: Send + Sync {
     async fn list(&self, namespace: &str, kind: TableKind) -> Result<Vec<String>>;
 
     async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>>;
+
+    /// Each table of a namespace, with its metadata unless that cannot be had.
+    async fn load_all(&self, namespace: &str) -> Result<Vec<(Identifier, Option<Stored>)>> {
+        let load = |name| async move {
+            let id = Identifier { namespace: namespace.to_owned(), name };
+            let stored = self.load(&id, TableKind::Table).await.ok().flatten();
+            (id, stored)
+        };
+        let names = self.list(namespace, TableKind::Table).await?;
+        Ok(stream::iter(names).map(load).buffer_unordered(CONCURRENT_LOADS).collect().await)
+    }
 
     async fn exists(&self, id: &Identifier, kind: TableKind) -> Result<bool> {
         Ok(self.load(id, kind).await?.is_some())

@@ -165,6 +165,7 @@ impl<'a> Lowering<'a> {
             }
         }
         let source = self.sources.get(scan.table.id.0);
+        self.progress.waiting_scans.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let operator = TableScan {
             scan: scan.clone(),
             key_filters,

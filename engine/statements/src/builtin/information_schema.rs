@@ -1,6 +1,6 @@
 //! The `information_schema` of each catalog.
 
-use lakegate_connector::{ColumnInfo, TableKind};
+use lakegate_connector::TableKind;
 use lakegate_syntax::ast::Statement;
 use lakegate_types::{Type, Value};
 
@@ -15,7 +15,8 @@ pub(super) fn tables() -> Vec<Definition> {
     vec![
         columns(),
         of_text("schemata", "catalog_name schema_name", Rows::Schemas { catalog_position: 0 }),
-        of_text("tables", "table_catalog table_schema table_name table_type", Rows::Tables(table_cells)),
+        of_text("tables", "table_catalog table_schema table_name table_type", Rows::Tables(table_cells))
+            .hiding("table_comment"),
         of_text("views", "table_catalog table_schema table_name view_definition", Rows::Views(view_cells)),
         of_text("table_privileges", privileges, Rows::None),
         of_text("roles", "role_name", Rows::None),
@@ -44,10 +45,8 @@ fn columns() -> Definition {
         (Type::Bigint, "ordinal_position"),
         (Type::VARCHAR, "column_default is_nullable data_type"),
     ];
-    let mut definition = Definition::new(INFORMATION_SCHEMA, "columns", &visible, Rows::Loaded(column_cells));
-    let hidden = |name| ColumnInfo { hidden: true, ..ColumnInfo::new(name, Type::VARCHAR) };
-    definition.columns.extend(["comment", "extra_info", "column_comment"].map(hidden));
-    definition
+    Definition::new(INFORMATION_SCHEMA, "columns", &visible, Rows::Loaded(column_cells))
+        .hiding("comment extra_info column_comment")
 }
 
 fn column_cells(table: &Found) -> Vec<Row> {

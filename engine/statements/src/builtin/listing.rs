@@ -1,11 +1,15 @@
 //! Lists schemas and tables, asking the sources only about the names that a query's filters allow.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use lakegate_connector::{ColumnId, Domain, Expr, TableKind, names};
 use lakegate_execution::Source;
 use lakegate_plan::TableName;
-use lakegate_types::Result;
+use lakegate_types::{Error, Result, error};
+use tokio::time::{sleep, timeout};
 
 use super::INFORMATION_SCHEMA;
 use crate::directory::{Directory, Found};
@@ -15,6 +19,14 @@ use crate::response::Row;
 const CONCURRENT_REQUESTS: usize = 8;
 /// With more names than this, one listing is cheaper than asking for each.
 const MAX_EXACT_NAMES: usize = 32;
+/// A schema is loaded whole if at least one in this many of its tables is wanted.
+const BULK_SHARE: usize = 8;
+/// A catalog whose listing takes this long is asked for its schemas, to tell one that is large from one that hangs.
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Each table's name, with its rows.
+type Loaded = Vec<(TableName, Vec<Row>)>;
 
 pub(super) fn tests_only(filter: &Expr, position: usize) -> bool {
     filter.columns().into_iter().eq([ColumnId::at(position)])
@@ -106,30 +118,47 @@ impl<'a> Listing<'a> {
     }
 
     /// Each table's name, with what `rows` reads from it.
-    pub(super) async fn load(
-        &self,
-        only_views: bool,
-        rows: fn(&Found) -> Vec<Row>,
-    ) -> Result<Vec<(TableName, Vec<Row>)>> {
+    pub(super) async fn load(&self, only_views: bool, rows: fn(&Found) -> Vec<Row>) -> Result<Loaded> {
         self.in_each_catalog(|catalog| self.load_catalog(catalog, only_views, rows).boxed()).await
     }
 
-    /// A catalog that fails is left out, unless the query asked for it by name.
+    /// A catalog that fails or hangs is left out, unless the query asked for it by name.
     async fn in_each_catalog<T>(&self, list: impl Fn(&'a str) -> BoxFuture<'a, Result<Vec<T>>>) -> Result<Vec<T>> {
         let catalogs = self.directory.catalogs.keys().map(String::as_str);
         let catalogs = catalogs.filter(|name| self.only_catalog.is_none_or(|only| only == *name)).collect();
         let catalogs: Vec<&str> = self.catalogs.keep(self.directory, catalogs, |name| name);
         let by_name = self.only_catalog.is_some() || self.catalogs.exact.as_ref().is_some_and(|names| names.len() == 1);
-        let listings: Vec<_> = catalogs.iter().map(|catalog| list(catalog)).collect();
+        let watched = |catalog: &&'a str| {
+            let (catalog, listing) = (*catalog, list(catalog));
+            async move {
+                tokio::select! {
+                    biased;
+                    listed = listing => listed,
+                    error = self.until_silent(catalog), if !by_name => Err(error),
+                }
+            }
+        };
+        let listings: Vec<_> = catalogs.iter().map(watched).collect();
         let mut all = Vec::new();
         for (catalog, listed) in catalogs.iter().zip(join_all(listings).await) {
             match listed {
                 Ok(items) => all.extend(items),
                 Err(error) if by_name => return Err(error),
-                Err(error) => tracing::warn!("Leaving catalog '{catalog}' out of a listing: {error}"),
+                Err(error) => {
+                    self.directory.query.warn(format!("Leaving catalog '{catalog}' out of a listing: {error}"))
+                }
             }
         }
         Ok(all)
+    }
+
+    async fn until_silent(&self, catalog: &str) -> Error {
+        loop {
+            sleep(PROBE_INTERVAL).await;
+            if timeout(PROBE_TIMEOUT, self.directory.schemas(catalog)).await.is_err() {
+                return error!(CatalogUnavailable, "It has not answered for {} s", PROBE_TIMEOUT.as_secs());
+            }
+        }
     }
 
     async fn listed_schemas(&self, catalog: &str) -> Result<Vec<String>> {
@@ -154,72 +183,74 @@ impl<'a> Listing<'a> {
         stream::iter(self.candidate_schemas(catalog).await?).map(list).buffered(CONCURRENT_REQUESTS).try_concat().await
     }
 
+    async fn load_catalog(&self, catalog: &str, only_views: bool, rows: fn(&Found) -> Vec<Row>) -> Result<Loaded> {
+        // Listing each schema would cost more than loading tables that a pattern then drops.
+        let spans_catalog = self.schemas.filter.is_none() && self.tables.exact.is_none();
+        if spans_catalog
+            && !only_views
+            && let Some(found) = self.load_at_once(catalog, None).await?
+        {
+            let mut loaded = self.load_schema(catalog, INFORMATION_SCHEMA.into(), only_views, rows).await?;
+            let found = self.tables.keep(self.directory, found.into_iter().collect(), |(name, _)| &name.table);
+            loaded.extend(found.into_iter().map(|(name, table)| (name, rows(&table))));
+            loaded.sort_by(|(left, _), (right, _)| (&left.schema, &left.table).cmp(&(&right.schema, &right.table)));
+            return Ok(loaded);
+        }
+        let schemas = stream::iter(self.candidate_schemas(catalog).await?);
+        let load = |schema| self.load_schema(catalog, schema, only_views, rows);
+        schemas.map(load).buffered(CONCURRENT_REQUESTS).try_concat().await
+    }
+
     /// `None` if the catalog describes its tables only one by one.
-    async fn load_at_once(
-        &self,
-        catalog: &str,
-        rows: fn(&Found) -> Vec<Row>,
-    ) -> Result<Option<Vec<(TableName, Vec<Row>)>>> {
-        let only_schema = match self.schemas.exact.as_deref() {
-            Some([schema]) if schema != INFORMATION_SCHEMA => Some(schema.as_str()),
-            Some([] | [_]) => return Ok(None),
-            _ => None,
-        };
-        let connector = self.directory.connector(catalog)?;
-        let Some(tables) = connector.all_tables(only_schema).await? else { return Ok(None) };
-        let name = |schema, table| TableName { catalog: catalog.into(), schema, table };
-        let mut found = Vec::new();
-        for (relation, table) in tables {
-            found.push((
-                name(relation.schema, relation.name),
-                Found::Table(Source { connector: connector.clone(), table }),
-            ));
+    async fn load_at_once(&self, catalog: &str, schema: Option<&str>) -> Result<Option<HashMap<TableName, Found>>> {
+        let connector = self.directory.connector_of_schema(catalog, schema.unwrap_or_default())?;
+        let Some(tables) = connector.all_tables(schema).await? else { return Ok(None) };
+        let found = tables.into_iter().map(|(relation, table)| {
+            let name = TableName { catalog: catalog.into(), schema: relation.schema, table: relation.name };
+            (name, Found::Table(Source { connector: connector.clone(), table }))
+        });
+        Ok(Some(found.collect()))
+    }
+
+    /// The names to look for in a schema, and whether loading all its tables is the cheaper way to get them.
+    async fn wanted(&self, catalog: &str, schema: &str, only_views: bool) -> Result<(Vec<String>, bool)> {
+        if let Some(names) = &self.tables.exact {
+            return Ok((names.clone(), false));
         }
-        for table in self.directory.tables(catalog, INFORMATION_SCHEMA).await? {
-            let name = name(INFORMATION_SCHEMA.into(), table.name);
-            found.extend(self.directory.find(&name, None).await?.map(|table| (name, table)));
-        }
-        let found = self.schemas.keep(self.directory, found, |(name, _)| &name.schema);
-        let mut found = self.tables.keep(self.directory, found, |(name, _)| &name.table);
-        found.sort_by(|(left, _), (right, _)| (&left.schema, &left.table).cmp(&(&right.schema, &right.table)));
-        Ok(Some(found.into_iter().map(|(name, table)| (name, rows(&table))).collect()))
+        let mut listed = self.directory.tables(catalog, schema).await?;
+        let all = listed.len();
+        listed.retain(|table| !only_views || table.kind == TableKind::View);
+        let wanted = self.tables.keep(self.directory, listed, |table| &table.name);
+        let is_most = wanted.len() == all || (wanted.len() > MAX_EXACT_NAMES && wanted.len() >= all / BULK_SHARE);
+        Ok((wanted.into_iter().map(|table| table.name).collect(), is_most && all > 1 && !only_views))
     }
 
     /// As in Trino, a table that cannot be loaded is left out, unless the query asked for it by name.
-    async fn load_catalog(
+    async fn load_schema(
         &self,
         catalog: &str,
+        schema: String,
         only_views: bool,
         rows: fn(&Found) -> Vec<Row>,
-    ) -> Result<Vec<(TableName, Vec<Row>)>> {
-        let mut names = Vec::new();
-        match &self.tables.exact {
-            None if !only_views && let Some(loaded) = self.load_at_once(catalog, rows).await? => return Ok(loaded),
-            None => {
-                let listed = self.listed_tables(catalog).await?.into_iter();
-                names.extend(listed.filter(|(_, kind)| !only_views || *kind == TableKind::View).map(|(name, _)| name));
-            }
-            Some(tables) => {
-                for schema in self.candidate_schemas(catalog).await? {
-                    let name = |table: &String| TableName {
-                        catalog: catalog.into(),
-                        schema: schema.clone(),
-                        table: table.clone(),
-                    };
-                    names.extend(tables.iter().map(name));
-                }
-            }
-        }
-        let load = |name: TableName| async move {
-            match self.directory.find(&name, None).await {
-                Ok(found) => Ok(Vec::from_iter(found.map(|found| (name, rows(&found))))),
-                Err(error) if self.tables.exact.is_some() => Err(error),
-                Err(error) => {
-                    tracing::warn!("Leaving table '{name}' out of a listing: {error}");
-                    Ok(Vec::new())
+    ) -> Result<Loaded> {
+        let (tables, at_once) = self.wanted(catalog, &schema, only_views).await?;
+        let known = if at_once { self.load_at_once(catalog, Some(&schema)).await? } else { None };
+        let mut known = known.unwrap_or_default();
+        let load = |table: String| {
+            let name = TableName { catalog: catalog.into(), schema: schema.clone(), table };
+            let known = known.remove(&name);
+            async move {
+                let found = if known.is_some() { Ok(known) } else { self.directory.find(&name, None).await };
+                match found {
+                    Ok(found) => Ok(Vec::from_iter(found.map(|found| (name, rows(&found))))),
+                    Err(error) if self.tables.exact.is_some() => Err(error),
+                    Err(error) => {
+                        self.directory.query.warn(format!("Leaving table '{name}' out of a listing: {error}"));
+                        Ok(Vec::new())
+                    }
                 }
             }
         };
-        stream::iter(names).map(load).buffered(CONCURRENT_REQUESTS).try_concat().await
+        stream::iter(tables).map(load).buffered(CONCURRENT_REQUESTS).try_concat().await
     }
 }

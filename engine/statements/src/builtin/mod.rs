@@ -3,6 +3,7 @@
 mod information_schema;
 mod jdbc;
 mod listing;
+mod runtime;
 mod sequence;
 mod system;
 
@@ -12,26 +13,22 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use lakegate_connector::{
-    BatchStream, ColumnInfo, Connector, Expr, RemoteSplit, ScanRequest, Splits, Support, Table, TableKind,
-    TableListing, TableVersion,
+    BATCH_ROWS, ColumnInfo, Connector, Expr, ScanRequest, Splits, Support, Table, TableKind, TableListing, TableVersion,
 };
 use lakegate_plan::TableName;
-use lakegate_types::{Result, Type, Value, bail};
-use serde::{Deserialize, Serialize};
+use lakegate_types::{Result, Type, Value, arrow_form, bail};
 
 use self::listing::Listing;
 pub(crate) use self::sequence::Sequences;
 use crate::catalogs::Catalog;
 use crate::directory::{Directory, Found};
-use crate::response::{Row, batch_of_rows};
+use crate::response::Row;
 
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 
-const ROWS_PER_SPLIT: usize = 8192;
-
 static INFORMATION_SCHEMA_TABLES: LazyLock<Vec<Definition>> = LazyLock::new(information_schema::tables);
 static SYSTEM_TABLES: LazyLock<Vec<Definition>> =
-    LazyLock::new(|| system::tables().into_iter().chain(jdbc::tables()).collect());
+    LazyLock::new(|| [runtime::tables(), system::tables(), jdbc::tables()].into_iter().flatten().collect());
 
 struct Definition {
     schema: &'static str,
@@ -67,6 +64,13 @@ impl Definition {
             .flat_map(|(ty, names)| names.split_whitespace().map(|name| ColumnInfo::new(name, ty.clone())));
         Self { schema, name, columns: columns.collect(), rows }
     }
+
+    /// Adds hidden columns of text.
+    fn hiding(mut self, names: &str) -> Self {
+        let hidden = |name| ColumnInfo { hidden: true, ..ColumnInfo::new(name, Type::VARCHAR) };
+        self.columns.extend(names.split_whitespace().map(hidden));
+        self
+    }
 }
 
 fn visible_columns(table: &Found) -> impl Iterator<Item = (Value, &ColumnInfo)> {
@@ -92,13 +96,6 @@ impl Builtin {
     }
 }
 
-/// Only this server knows these rows, so a split carries them.
-#[derive(Serialize, Deserialize)]
-struct Split {
-    types: Vec<Type>,
-    rows: Vec<Row>,
-}
-
 #[async_trait]
 impl Connector for Builtin {
     async fn schemas(&self) -> Result<Vec<String>> {
@@ -116,11 +113,6 @@ impl Connector for Builtin {
         }
         let definition = self.tables.iter().find(|one| one.schema == schema && one.name == table);
         Ok(definition.map(|definition| Arc::new(BuiltinTable { connector: self.clone(), definition }) as _))
-    }
-
-    fn read(&self, split: &RemoteSplit) -> Result<BatchStream> {
-        let Split { types, rows } = split.request()?;
-        Ok(stream::iter([batch_of_rows(types.iter(), &rows)]).boxed())
     }
 
     fn suits_any_isolation_level(&self) -> bool {
@@ -188,13 +180,14 @@ impl Table for BuiltinTable {
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
-        let columns = request.columns.iter().filter_map(|position| self.definition.columns.get(*position));
-        let types: Vec<_> = columns.map(|column| column.ty.clone()).collect();
-        let project = |row: &Row| -> Row {
-            request.columns.iter().map(|position| row.get(*position).cloned().unwrap_or(Value::Null)).collect()
+        let batch = |rows: &[Row]| {
+            let columns = request.columns.iter().filter_map(|at| Some((*at, self.definition.columns.get(*at)?)));
+            let arrays = columns.map(|(at, column)| {
+                arrow_form::to_array(&column.ty, rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)))
+            });
+            arrow_form::batch(arrays.collect::<Result<_>>()?, rows.len())
         };
-        let split =
-            |rows: &[Row]| RemoteSplit::new(&Split { types: types.clone(), rows: rows.iter().map(project).collect() });
-        Ok(Splits::Remote(self.rows(&request.filters).await?.chunks(ROWS_PER_SPLIT).map(split).collect::<Result<_>>()?))
+        let batches: Vec<_> = self.rows(&request.filters).await?.chunks(BATCH_ROWS).map(batch).collect();
+        Ok(Splits::Local(Box::new(|_| stream::iter(batches).boxed())))
     }
 }

@@ -6,7 +6,7 @@ use lakegate_syntax::ast::{self, Ident, RootQuery, Statement};
 use lakegate_syntax::parse_statement_with_parameters;
 use lakegate_types::{Result, Type, Value, bail, error};
 
-use super::query::{explain_column, only_validates};
+use super::explain::Form;
 use super::write::{METRICS, ROWS};
 use super::{Run, elsewhere};
 use crate::response::as_values;
@@ -111,8 +111,8 @@ impl Run<'_> {
         let outputs = match self.prepared(name)?.0 {
             Statement::Query(query) => return self.describe_query_output(&query).map_err(elsewhere),
             Statement::Explain { options, .. } => {
-                let ty = if only_validates(&options)? { Type::Boolean } else { Type::VARCHAR };
-                vec![output(explain_column(&options).into(), ty)]
+                let (name, ty) = Form::of(&options)?.column();
+                vec![output(name.into(), ty)]
             }
             // These change nothing, so running them is the way to learn their columns.
             statement @ (Statement::Show(_) | Statement::ExplainAnalyze { .. } | Statement::Unsupported { .. }) => {
@@ -158,7 +158,7 @@ fn describe_outputs(outputs: &[Output]) -> Result<Response> {
 }
 
 /// The bytes that Trino stores for each value, or 0 where that varies.
-fn size_in_trino(ty: &Type) -> i64 {
+pub(super) fn size_in_trino(ty: &Type) -> i64 {
     match ty {
         Type::Unknown | Type::Boolean => 1,
         Type::TimeTz(..=9) | Type::TimestampTz(..=3) => 8,

@@ -2,6 +2,7 @@
 
 mod enumerate;
 mod estimate;
+mod forecast;
 mod graph;
 mod selectivity;
 
@@ -9,6 +10,7 @@ use lakegate_plan::{ColumnInfo, JoinKind, JoinStrategy, Plan, with_stack};
 use lakegate_types::Result;
 
 use self::estimate::{Estimate, Matching};
+pub use self::forecast::Forecast;
 use crate::Optimizer;
 
 /// From this many rows on, one thread takes longer to build a hash table than splitting both sides does.

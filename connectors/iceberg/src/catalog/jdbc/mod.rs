@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use lakegate_connector::{ConnectorContext, Properties, TableKind};
 use lakegate_storage::Storage;
 use lakegate_types::{ErrorCode, Result, error};
@@ -17,7 +18,7 @@ use tokio::runtime::Handle;
 
 use self::database::{Access, Database};
 use self::lake::Lake;
-use super::{Catalog, Failure, Identifier, Keeper, Pointers, Stored, on_io};
+use super::{CONCURRENT_LOADS, Catalog, Failure, Identifier, Keeper, Pointers, Stored, on_io};
 use crate::metadata;
 
 const WAREHOUSE: &str = "iceberg.jdbc-catalog.default-warehouse-dir";
@@ -103,6 +104,12 @@ impl Jdbc {
         Ok(self.texts(rows.iter().filter(|row| is_of(kind, row)), "metadata_location")?.pop())
     }
 
+    async fn entries(&self, namespace: &str, kind: TableKind) -> Result<Vec<AnyRow>> {
+        let mut rows = self.read(format!("SELECT * FROM iceberg_tables WHERE {IN_NAMESPACE}"), &[namespace]).await?;
+        rows.retain(|row| is_of(kind, row));
+        Ok(rows)
+    }
+
     fn texts<'a>(&self, rows: impl IntoIterator<Item = &'a AnyRow>, column: &str) -> Result<Vec<String>> {
         let texts: sqlx::Result<_> = rows.into_iter().map(|row| row.try_get(column)).collect();
         texts.map_err(|cause| self.database.error(Access::Read, &cause))
@@ -180,8 +187,7 @@ impl Catalog for Jdbc {
     }
 
     async fn list(&self, namespace: &str, kind: TableKind) -> Result<Vec<String>> {
-        let rows = self.read(format!("SELECT * FROM iceberg_tables WHERE {IN_NAMESPACE}"), &[namespace]).await?;
-        self.texts(rows.iter().filter(|row| is_of(kind, row)), "table_name")
+        self.texts(&self.entries(namespace, kind).await?, "table_name")
     }
 
     async fn load(&self, id: &Identifier, kind: TableKind) -> Result<Option<Stored>> {
@@ -198,6 +204,18 @@ impl Catalog for Jdbc {
             }
         }
         Ok(None)
+    }
+
+    /// One statement finds every table's file, and those that were read before are in memory.
+    async fn load_all(&self, namespace: &str) -> Result<Vec<(Identifier, Option<Stored>)>> {
+        let rows = self.entries(namespace, TableKind::Table).await?;
+        let (names, files) = (self.texts(&rows, "table_name")?, self.texts(&rows, "metadata_location")?);
+        let load = |(name, file): (String, String)| async move {
+            let id = Identifier { namespace: namespace.to_owned(), name };
+            let stored = self.files.read(&self.storage, &id, &file).await.ok();
+            (id, stored)
+        };
+        Ok(stream::iter(names.into_iter().zip(files)).map(load).buffer_unordered(CONCURRENT_LOADS).collect().await)
     }
 
     async fn exists(&self, id: &Identifier, kind: TableKind) -> Result<bool> {
