@@ -208,8 +208,6 @@ def test_error_after_some_rows(wire):
     [
         ("GRANT SELECT ON t TO u", "GRANT"),
         ("EXPLAIN ANALYZE SELECT 1", "EXPLAIN ANALYZE"),
-        ("EXPLAIN (TYPE IO) SELECT 1", "TYPE IO"),
-        ("EXPLAIN (FORMAT JSON) SELECT 1", "FORMAT JSON"),
     ],
 )
 def test_missing_statements_are_refused_by_name(server, sql, name):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from harness.bench import ctas, engines, planning, report, sources
+from harness.bench import columns, ctas, engines, planning, report, sources
 from harness.bench.functions import FUNCTIONS
 from harness.bench.measure import measure, problems
 from harness.bench.suite import warehouse
@@ -20,7 +20,7 @@ ENGINES = ("lakegate", "trino", "duckdb")
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compat-tests/bench", description=__doc__)
-    parser.add_argument("--suite", choices=[*SUITES, "ctas", "planning", "sources"], default="tpch")
+    parser.add_argument("--suite", choices=[*SUITES, "columns", "ctas", "planning", "sources"], default="tpch")
     parser.add_argument("--scale", type=float, default=1, help="scale factor (default: 1)")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="ratios are to the first")
     parser.add_argument("--queries", nargs="+", metavar="NAME", help="such as q1 q6 (default: all)")
@@ -37,6 +37,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.suite == "columns":
+        return columns.main(arguments)
     if arguments.suite == "ctas":
         return ctas.main(arguments)
     if arguments.suite == "planning":

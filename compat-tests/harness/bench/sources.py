@@ -58,8 +58,8 @@ def main(arguments: argparse.Namespace) -> int:
         }
         measurements = []
         for name in (name for name in arguments.engines if name != "duckdb"):
-            with _engine(name, source.catalog(), schema, arguments) as engine:
-                measurements.append(measure(name.title(), engine, queries, arguments.warm_ups, arguments.runs))
+            with engine(name, source.catalog(), schema, arguments) as running:
+                measurements.append(measure(name.title(), running, queries, arguments.warm_ups, arguments.runs))
         export = _export(source, table, arguments.runs)
 
     print(f"{rows:,} rows in {source.name}, on {report.hardware()}, which the source shares.")
@@ -72,7 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _engine(name: str, catalog: Properties, schema: str, arguments: argparse.Namespace) -> Iterator[Engine]:
+def engine(name: str, catalog: Properties, schema: str, arguments: argparse.Namespace) -> Iterator[Engine]:
     with Stack() as stack:
         if name == "trino":
             trino = Trino(free_port(), stack.scratch("trino"), arguments.trino_heap_gb, {CATALOG: catalog})

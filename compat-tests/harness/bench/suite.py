@@ -53,10 +53,12 @@ class Warehouse:
             "iceberg.jdbc-catalog.default-warehouse-dir": f"file://{self.folder}",
         }
 
+    def catalog_for_trino(self) -> dict[str, str]:
+        return self.catalog() | {"iceberg.jdbc-catalog.driver-class": "org.sqlite.JDBC", "fs.hadoop.enabled": "true"}
+
     def trino(self, stack: Stack, heap_gb: int) -> Trino:
         """A Trino for these tables, not yet started."""
-        local = {"iceberg.jdbc-catalog.driver-class": "org.sqlite.JDBC", "fs.hadoop.enabled": "true"}
-        return Trino(free_port(), stack.scratch("trino"), heap_gb, {CATALOG: self.catalog() | local})
+        return Trino(free_port(), stack.scratch("trino"), heap_gb, {CATALOG: self.catalog_for_trino()})
 
     def data_files(self) -> dict[str, list[str]]:
         """Each table's Parquet files."""

@@ -21,6 +21,15 @@ def node() -> Path:
     return conda.environment("node", "nodejs>=22") / "bin"
 
 
+def npm_install(name: str, package: str) -> Path:
+    def build(folder: Path) -> None:
+        options = ["--ignore-scripts", "--no-audit", "--no-fund"]
+        path = {"PATH": f"{node()}{os.pathsep}{os.environ['PATH']}"}
+        run([node() / "npm", "install", "--prefix", folder, *options, package], env=path)
+
+    return cached(name, package, build)
+
+
 class Azurite(Service):
     name = "azurite"
     account = "lakegate"
@@ -29,12 +38,7 @@ class Azurite(Service):
 
     @classmethod
     def install(cls) -> Path:
-        def build(folder: Path) -> None:
-            options = ["--ignore-scripts", "--no-audit", "--no-fund"]
-            path = {"PATH": f"{node()}{os.pathsep}{os.environ['PATH']}"}
-            run([node() / "npm", "install", "--prefix", folder, *options, PACKAGE], env=path)
-
-        return cached("azurite", PACKAGE, build)
+        return npm_install("azurite", PACKAGE)
 
     def launch(self, stack: Stack) -> Daemon:
         address = ["--blobHost", LOOPBACK, "--blobPort", str(self.port)]
