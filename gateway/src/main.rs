@@ -2,6 +2,7 @@
 
 mod config;
 mod connectors;
+mod passwd;
 mod protocol;
 mod serve;
 
@@ -25,6 +26,8 @@ struct Arguments {
 enum Command {
     /// Answer Trino's clients
     Serve(serve::Options),
+    /// Add a user to the password file, or change a password. It comes from a prompt or standard input
+    Passwd(passwd::Options),
     /// Try a workload on Lakegate, and compare its answers with Trino's
     Check(Box<lakegate_check::Options>),
 }
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let filter = EnvFilter::try_from_env("LAKEGATE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lakegate=info"));
     tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr).init();
     let outcome = match command {
+        Command::Passwd(options) => passwd::passwd(options),
         Command::Serve(options) => serve::serve(options),
         Command::Check(options) => return lakegate_check::check(&options),
     };

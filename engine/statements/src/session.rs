@@ -10,6 +10,8 @@ pub struct Session {
     pub user: String,
     /// Whether the user may act on the server itself: its catalogs, its files and other users' queries.
     pub is_administrator: bool,
+    /// Whether the user may go by any name, as on a server without authentication.
+    pub may_impersonate: bool,
     /// The client program's name.
     pub source: Option<String>,
     /// In lower case, as is the schema.
@@ -30,6 +32,13 @@ impl Session {
     pub fn require_administrator(&self, action: impl Display) -> Result<()> {
         if !self.is_administrator {
             bail!(PermissionDenied, "Access Denied: Cannot {action}: that is for administrators");
+        }
+        Ok(())
+    }
+
+    pub fn check_impersonation(&self, other: &str) -> Result<()> {
+        if !self.may_impersonate && other != self.user {
+            bail!(PermissionDenied, "Access Denied: User {} cannot impersonate user {other}", self.user);
         }
         Ok(())
     }

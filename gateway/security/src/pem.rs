@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use lakegate_types::{Error, Result};
+use p256::pkcs8::{DecodePrivateKey, EncodePrivateKey};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -64,7 +65,8 @@ impl PemFile {
         let certificates = self.certificates()?;
         let key = PrivateKeyDer::from_pem_slice(self.text.as_bytes())
             .map_err(|_| self.fault("it holds no private key. One file holds both the key and the certificates"))?;
-        let key = provider.key_provider.load_private_key(key).map_err(|cause| self.fault(cause))?;
+        let key = provider.key_provider.load_private_key(with_public_half(&key).unwrap_or(key));
+        let key = key.map_err(|_| self.fault("its key must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"))?;
         let is_own = |certificate: &CertificateDer<'static>| {
             CertifiedKey::new(vec![certificate.clone()], key.clone()).keys_match().is_ok()
         };
@@ -74,4 +76,12 @@ impl PemFile {
         }
         Ok(CertifiedKey::new([own, authorities].concat(), key))
     }
+}
+
+/// Java stores an elliptic-curve key without its public half, and ring refuses such a key.
+fn with_public_half(key: &PrivateKeyDer<'_>) -> Option<PrivateKeyDer<'static>> {
+    let der = key.secret_der();
+    let whole = p256::SecretKey::from_pkcs8_der(der).and_then(|key| key.to_pkcs8_der());
+    let whole = whole.or_else(|_| p384::SecretKey::from_pkcs8_der(der)?.to_pkcs8_der()).ok()?;
+    Some(PrivateKeyDer::Pkcs8(whole.as_bytes().to_vec().into()))
 }

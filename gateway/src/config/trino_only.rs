@@ -14,7 +14,7 @@ pub(super) const IGNORED_SETTINGS: &[&str] = &[
     "exchange*",
     "failure-detector.*",
     "fault-tolerant-execution*",
-    "internal-communication.shared-secret",
+    "internal-communication.*",
     "node-manager.*",
     "node-scheduler.*",
     "node.data-dir",
@@ -30,6 +30,7 @@ pub(super) const IGNORED_SETTINGS: &[&str] = &[
     "task-retry-attempts-per-task",
     // The JVM, its HTTP server and its logs.
     "catalog.management",
+    "catalog.prune.update-interval",
     "compiler.*",
     "http-server.accept-queue-size",
     "http-server.compression.enabled",
@@ -84,16 +85,7 @@ pub(super) const IGNORED_SETTINGS: &[&str] = &[
 ];
 
 /// Settings that are accepted only with the value that describes Lakegate.
-const FIXED_SETTINGS: &[(&str, &str)] = &[
-    ("catalog.store", "file"),
-    ("coordinator", "true"),
-    ("http-server.authentication.type", "insecure"),
-    ("http-server.http.enabled", "true"),
-    ("http-server.https.enabled", "false"),
-    ("http-server.process-forwarded", "false"),
-    ("internal-communication.https.required", "false"),
-    ("spill-encryption-enabled", "false"),
-];
+const FIXED_SETTINGS: &[(&str, &str)] = &[("coordinator", "true"), ("spill-encryption-enabled", "false")];
 
 const IGNORED_FILES: &[&str] = &[
     "exchange-manager.properties",
@@ -107,11 +99,10 @@ const IGNORED_FILES: &[&str] = &[
 const REFUSED_FILES: &[(&str, &str)] = &[
     ("access-control.properties", "access control"),
     ("catalog-store.properties", "catalog stores"),
-    ("certificate-authenticator.properties", "authentication"),
+    ("certificate-authenticator.properties", "client certificates"),
     ("event-listener.properties", "event listeners"),
     ("group-provider.properties", "user groups"),
-    ("header-authenticator.properties", "authentication"),
-    ("password-authenticator.properties", "authentication"),
+    ("header-authenticator.properties", "authentication by header"),
     ("secrets.toml", "secrets providers"),
     ("session-property-config.properties", "session property managers"),
 ];

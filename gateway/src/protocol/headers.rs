@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use axum::http::{HeaderMap, HeaderValue};
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy, is_str_latin1};
 use lakegate_engine::{Capabilities, Session, SessionChange, VariantFormat};
 use lakegate_types::{Result, error};
@@ -13,13 +11,13 @@ use percent_encoding::percent_decode_str;
 use super::{Refusal, Settings};
 
 /// The first value that is not empty.
-fn text(headers: &HeaderMap, name: &str) -> Option<String> {
+pub(super) fn text(headers: &HeaderMap, name: &str) -> Option<String> {
     let values = headers.get_all(name).iter().map(|value| decode_latin1(value.as_bytes()).trim().to_owned());
     values.into_iter().find(|value| !value.is_empty())
 }
 
 /// The items of a header that may be repeated, joined by commas, or empty.
-fn items(headers: &HeaderMap, name: &str) -> Vec<String> {
+pub(super) fn items(headers: &HeaderMap, name: &str) -> Vec<String> {
     let items = headers.get_all(name).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
     items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty()).map(|item| decode_latin1(item).into()).collect()
 }
@@ -38,27 +36,8 @@ pub(super) fn has_capability(headers: &HeaderMap, capability: &str) -> bool {
     items(headers, "X-Trino-Client-Capabilities").iter().any(|item| item == capability)
 }
 
-pub(super) fn user(headers: &HeaderMap) -> Result<String, Refusal> {
-    let unauthorized = |reason: &str| Refusal(StatusCode::UNAUTHORIZED, reason.into());
-    let (basic_user, password) = basic_credentials(headers).unzip();
-    // Whoever sends a password expects it to be checked.
-    if password.is_some_and(|password| !password.is_empty()) {
-        return Err(unauthorized("Password not allowed for insecure authentication"));
-    }
-    let user = text(headers, "X-Trino-User").or(basic_user.filter(|user| !user.is_empty()));
-    user.ok_or_else(|| unauthorized("Basic authentication or X-Trino-User must be sent"))
-}
-
-fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
-    let header = text(headers, AUTHORIZATION.as_str())?;
-    let (_, encoded) = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
-    let credentials = decode_latin1(&BASE64_STANDARD.decode(encoded.trim()).ok()?).into_owned();
-    let (user, password) = credentials.split_once(':').unwrap_or((&credentials, ""));
-    Some((user.into(), password.into()))
-}
-
-pub(super) fn session(headers: &HeaderMap, settings: &Settings) -> Result<Session, Refusal> {
-    let user = user(headers)?;
+/// Adds to `caller`, which says who the user is.
+pub(super) fn session(caller: Session, headers: &HeaderMap, settings: &Settings) -> Result<Session, Refusal> {
     let name = |header| text(headers, header).map(|name| name.to_lowercase());
     let (catalog, schema) = match (name("X-Trino-Catalog"), name("X-Trino-Schema")) {
         (None, Some(_)) => return Err(Refusal::bad_request("Schema is set but catalog is not")),
@@ -67,8 +46,6 @@ pub(super) fn session(headers: &HeaderMap, settings: &Settings) -> Result<Sessio
     };
     let transaction = text(headers, "X-Trino-Transaction-Id");
     Ok(Session {
-        is_administrator: true,
-        user,
         source: text(headers, "X-Trino-Source"),
         catalog,
         schema,
@@ -89,6 +66,7 @@ pub(super) fn session(headers: &HeaderMap, settings: &Settings) -> Result<Sessio
             },
         },
         transaction: transaction.filter(|id| !id.eq_ignore_ascii_case("none")),
+        ..caller
     })
 }
 

@@ -1,17 +1,20 @@
 //! `/v1/info` and `/v1/query`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
-use lakegate_engine::{Query, TRINO_VERSION};
+use axum::extract::{Path, RawQuery, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use lakegate_engine::{Query, Status, TRINO_VERSION};
 use lakegate_types::error;
 use serde_json::{Value, json};
 
-use super::local_only::base_uri;
-use super::page::FailureInfo;
-use super::{Refusal, Server, headers};
+use super::caller::Caller;
+use super::entrance::Entrance;
+use super::page::{FailureInfo, warnings};
+use super::{Refusal, Server};
 
 const ACTIVE: &str = "ACTIVE";
 
@@ -31,32 +34,77 @@ pub(super) async fn state() -> Json<&'static str> {
     Json(ACTIVE)
 }
 
-pub(super) async fn queries(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result<Json<Value>, Refusal> {
-    headers::user(&headers)?;
-    let base = base_uri(&headers)?;
-    Ok(Json(server.engine.queries.all().iter().map(|query| describe(query, &base)).collect()))
+/// Newest last. `?state=` keeps those in one state.
+pub(super) async fn queries(
+    State(server): State<Arc<Server>>,
+    RawQuery(parameters): RawQuery,
+    Extension(Entrance { base, .. }): Extension<Entrance>,
+    Extension(caller): Extension<Caller>,
+) -> Result<Json<Value>, Refusal> {
+    let parameters = parameters.unwrap_or_default();
+    let mut queries = server.engine.queries.visible_to(&caller.checked()?);
+    if let Some(state) = parameters.split('&').find_map(|parameter| parameter.strip_prefix("state=")) {
+        queries.retain(|query| query.status().state.name().eq_ignore_ascii_case(state));
+    }
+    Ok(Json(queries.iter().map(|query| describe(query, &base)).collect()))
 }
 
 pub(super) async fn query(
     State(server): State<Arc<Server>>,
     Path(id): Path<String>,
-    headers: HeaderMap,
+    Extension(Entrance { base, .. }): Extension<Entrance>,
+    Extension(caller): Extension<Caller>,
 ) -> Result<Json<Value>, Refusal> {
-    headers::user(&headers)?;
-    let query = server.engine.queries.get(&id).ok_or_else(|| Refusal(StatusCode::GONE, "Query not found".into()))?;
-    Ok(Json(describe(&query, &base_uri(&headers)?)))
+    let query =
+        find(&server, &id, caller, "view")?.ok_or_else(|| Refusal(StatusCode::GONE, "Query not found".into()))?;
+    Ok(Json(describe(&query, &base)))
 }
 
 pub(super) async fn cancel(
     State(server): State<Arc<Server>>,
     Path(id): Path<String>,
-    headers: HeaderMap,
+    Extension(caller): Extension<Caller>,
 ) -> Result<StatusCode, Refusal> {
-    headers::user(&headers)?;
-    if let Some(query) = server.engine.queries.get(&id) {
+    if let Some(query) = find(&server, &id, caller, "kill")? {
         query.end(Err(error!(UserCanceled, "Query was canceled")));
     }
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Refuses a query that is not the caller's to `action`.
+fn find(server: &Server, id: &str, caller: Caller, action: &str) -> Result<Option<Arc<Query>>, Refusal> {
+    let (session, query) = (caller.checked()?, server.engine.queries.get(id));
+    if query.as_ref().is_some_and(|query| !session.may_act_for(&query.user)) {
+        return Err(Refusal(StatusCode::FORBIDDEN, format!("Access Denied: Cannot {action} query")));
+    }
+    Ok(query)
+}
+
+fn statistics(query: &Query, status: &Status) -> Value {
+    let (progress, splits) = (&query.progress, query.splits(status.state));
+    let elapsed = status.ended.unwrap_or_else(|| query.age());
+    let (started, planned) = (status.started.unwrap_or(elapsed), status.planned.unwrap_or(elapsed));
+    let instant = |age: Duration| query.created.checked_add(age).ok().map(|instant| format!("{instant:.3}"));
+    let span = |span: Duration| format!("{:.2}ms", span.as_secs_f64() * 1e3);
+    let [read, peak] = [&progress.bytes, &progress.peak_memory].map(|bytes| format!("{}B", bytes.load(Relaxed)));
+    json!({
+        "createTime": instant(Duration::ZERO),
+        "endTime": status.ended.and_then(instant),
+        "queuedTime": span(started),
+        "planningTime": span(planned.saturating_sub(started)),
+        "executionTime": span(elapsed.saturating_sub(started)),
+        "elapsedTime": span(elapsed),
+        "totalDrivers": splits.total,
+        "queuedDrivers": splits.queued,
+        "runningDrivers": splits.running,
+        "completedDrivers": splits.completed,
+        "processedInputPositions": progress.rows.load(Relaxed),
+        "processedInputDataSize": read,
+        "physicalInputDataSize": read,
+        "peakUserMemoryReservation": peak,
+        "peakTotalMemoryReservation": peak,
+        "progressPercentage": status.planned.map(|_| splits.percentage),
+    })
 }
 
 fn describe(query: &Query, base: &str) -> Value {
@@ -67,11 +115,18 @@ fn describe(query: &Query, base: &str) -> Value {
         "self": format!("{base}/v1/query/{}", query.id),
         "state": status.state.name(),
         "query": query.sql,
-        "session": { "user": query.user, "source": query.source },
-        "queryStats": {
-            "createTime": query.created.to_string(),
-            "elapsedTime": format!("{}ms", status.ended.unwrap_or_else(|| query.age()).as_millis()),
+        "scheduled": status.planned.is_some(),
+        "session": {
+            "queryId": query.id,
+            "user": query.user,
+            "source": query.source,
+            "catalog": query.catalog,
+            "schema": query.schema,
         },
+        "resourceGroupId": ["global"],
+        "retryPolicy": "NONE",
+        "queryStats": statistics(query, &status),
+        "warnings": warnings(query),
         "errorType": code.map(|code| code.kind().name()),
         "errorCode": code.map(|code| json!({ "code": code.number(), "name": code.name(), "type": code.kind().name() })),
         "failureInfo": status.error.map(|error| FailureInfo::new(&error, &query.sql)),

@@ -1,26 +1,55 @@
-//! HTTP connections.
+//! HTTP connections, with or without TLS.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
-use axum::serve::Listener;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
+use lakegate_security::Tls;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 
 /// Trino's 2 MB, since prepared statements travel in headers, and room for the request line.
 const MAX_HEAD_BYTES: usize = (2 << 20) + (8 << 10);
 /// Java sends a header for each prepared statement and each session property.
 const MAX_HEADERS: usize = 2048;
+/// A connection that brings no request for this long is closed. Java's clients keep one for five minutes.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(6 * 60);
 
-pub(super) async fn accept(mut listener: TcpListener, routes: Router) {
-    loop {
-        let (socket, _) = Listener::accept(&mut listener).await;
-        let service = TowerToHyperService::new(routes.clone());
-        tokio::spawn(async move {
-            socket.set_nodelay(true)?;
-            let mut connection = Builder::new(TokioExecutor::new()).http1_only();
-            connection.http1().max_buf_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS).title_case_headers(true);
-            connection.serve_connection(TokioIo::new(socket), service).await
-        });
+pub(crate) struct Listener {
+    pub(crate) socket: TcpListener,
+    pub(crate) tls: Option<Arc<Tls>>,
+}
+
+impl Listener {
+    pub(super) async fn accept(mut self, routes: Router) {
+        if let Some(tls) = self.tls.clone() {
+            tokio::spawn(tls.keep_current());
+        }
+        loop {
+            let (socket, peer) = axum::serve::Listener::accept(&mut self.socket).await;
+            let (tls, routes) = (self.tls.clone(), routes.clone());
+            tokio::spawn(async move {
+                _ = socket.set_nodelay(true);
+                let Some(tls) = tls else { return converse(Box::new(socket), routes).await };
+                match tls.accept(socket).await {
+                    Ok(stream) => converse(Box::new(stream), routes).await,
+                    Err(cause) => tracing::debug!("No TLS connection with {peer}: {cause}"),
+                }
+            });
+        }
     }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+async fn converse(stream: Box<dyn Stream>, routes: Router) {
+    let mut connection = Builder::new(TokioExecutor::new()).http1_only();
+    connection.http1().max_buf_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS).title_case_headers(true);
+    connection.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    _ = connection.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
 }

@@ -1,12 +1,13 @@
 //! Trino's client protocol.
 
+mod caller;
 mod columns;
 mod cursor;
 mod cursors;
+mod entrance;
 mod headers;
 mod information;
 mod listener;
-mod local_only;
 mod page;
 mod rows;
 mod statement;
@@ -15,14 +16,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use axum::http::header::{WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::X_CONTENT_TYPE_OPTIONS;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, head, post};
 use axum::{Router, middleware};
+use futures::future::join_all;
 use lakegate_engine::Engine;
-use tokio::net::TcpListener;
+use lakegate_security::Network;
 
 use self::cursors::Cursors;
+pub(crate) use self::listener::Listener;
 
 pub(crate) struct Settings {
     /// How long a client may be silent before its query counts as abandoned.
@@ -42,22 +45,35 @@ struct Server {
     engine: Arc<Engine>,
     cursors: Cursors,
     settings: Settings,
+    network: Network,
     started: Instant,
 }
 
-pub(crate) async fn serve(listener: TcpListener, engine: Arc<Engine>, settings: Settings) {
-    let server = Arc::new(Server { engine, cursors: Cursors::default(), settings, started: Instant::now() });
+pub(crate) async fn serve(listeners: Vec<Listener>, engine: Arc<Engine>, settings: Settings, network: Network) {
+    let server = Arc::new(Server { engine, cursors: Cursors::default(), settings, network, started: Instant::now() });
     let next_page = get(statement::next_page).head(statement::heartbeat).delete(statement::cancel);
+    let authenticate = middleware::from_fn_with_state(server.clone(), caller::authenticate);
+    // JDBC validates a connection with this, and with it any credentials.
+    let mut validate = head(StatusCode::OK);
+    if server.network.authentication.is_enabled() {
+        validate = validate.route_layer(authenticate.clone());
+    }
     let routes = Router::new()
-        .route("/v1/statement", post(statement::submit).head(StatusCode::OK))
-        .route("/v1/statement/executing/{id}/{slug}/{token}", next_page)
+        .route("/v1/statement", post(statement::submit))
         .route("/v1/query", get(information::queries))
         .route("/v1/query/{id}", get(information::query).delete(information::cancel))
+        .route_layer(authenticate)
+        .route("/v1/statement", validate)
+        // As in Trino, the routes from here on need no credentials. A `nextUri` holds a secret of its own.
+        .route("/v1/statement/executing/{id}/{slug}/{token}", next_page)
         .route("/v1/info", get(information::server))
         .route("/v1/info/state", get(information::state))
-        .layer(middleware::from_fn(local_only::guard))
         .with_state(server.clone());
-    tokio::join!(listener::accept(listener, routes), server.cursors.sweep(server.settings.client_timeout));
+    let accepting = listeners.into_iter().map(|listener| {
+        let guard = middleware::from_fn_with_state((server.clone(), listener.tls.is_some()), entrance::guard);
+        listener.accept(routes.clone().layer(guard))
+    });
+    tokio::join!(join_all(accepting), server.cursors.sweep(server.settings.client_timeout));
 }
 
 /// A request that is turned away before it is a query, with the reason as plain text.
@@ -72,7 +88,6 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self(status, reason) = self;
-        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Basic realm=\"Trino\"")]);
-        (status, challenge, [(X_CONTENT_TYPE_OPTIONS, "nosniff")], reason).into_response()
+        (status, [(X_CONTENT_TYPE_OPTIONS, "nosniff")], reason).into_response()
     }
 }

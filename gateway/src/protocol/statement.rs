@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use lakegate_types::error;
 
+use super::caller::Caller;
 use super::cursor::Cursor;
-use super::local_only::base_uri;
+use super::entrance::Entrance;
 use super::page::Page;
 use super::{Refusal, Server, headers};
 
@@ -18,17 +20,26 @@ const BODY_BYTES_PER_CHARACTER: usize = 16;
 type NextUri = Path<(String, String, u64)>;
 
 /// Only queues the statement. Clients send a POST again when its reply is lost, so work starts with the first GET.
-pub(super) async fn submit(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Result<Page, Refusal> {
+pub(super) async fn submit(
+    State(server): State<Arc<Server>>,
+    Extension(Entrance { base, .. }): Extension<Entrance>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Page, Refusal> {
     let max_length = server.settings.max_query_length;
     let body = to_bytes(body, max_length.saturating_mul(BODY_BYTES_PER_CHARACTER)).await.map_err(|_| {
         Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("Query text exceeds the maximum length ({max_length})"))
     })?;
-    let (base, session) = (base_uri(&headers)?, headers::session(&headers, &server.settings)?);
+    let session = headers::session(caller.session, &headers, &server.settings)?;
     let sql = String::from_utf8(body.into()).map_err(|_| Refusal::bad_request("SQL statement is not UTF-8"))?;
     if sql.is_empty() {
         return Err(Refusal::bad_request("SQL statement is empty"));
     }
     let query = server.engine.queries.create(sql, &session);
+    if caller.claims.is_err() {
+        query.end(caller.claims);
+    }
     let cursor = Arc::new(Cursor::new(query, session, headers::has_capability(&headers, "PARAMETRIC_DATETIME")));
     server.cursors.open(cursor.clone());
     Ok(cursor.first_page(&base))
@@ -37,10 +48,10 @@ pub(super) async fn submit(State(server): State<Arc<Server>>, headers: HeaderMap
 pub(super) async fn next_page(
     State(server): State<Arc<Server>>,
     Path((id, slug, token)): NextUri,
-    headers: HeaderMap,
+    Extension(Entrance { base, .. }): Extension<Entrance>,
 ) -> Result<Page, Refusal> {
     let cursor = server.cursors.find(&id, &slug)?;
-    let page = cursor.page(&server.engine, token, &base_uri(&headers)?, server.settings.client_timeout).await?;
+    let page = cursor.page(&server.engine, token, &base, server.settings.client_timeout).await?;
     server.cursors.retire_if_ended(&cursor);
     Ok(page)
 }

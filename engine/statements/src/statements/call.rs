@@ -33,6 +33,9 @@ impl Run<'_> {
         let [id, message] = ["query_id", "message"].map(|name| arguments.get(name).and_then(Value::as_str));
         let Some(id) = id else { bail!(InvalidArguments, "Required procedure argument 'QUERY_ID' is missing") };
         let target = self.engine.queries.get(id).ok_or_else(|| error!(NotFound, "Target query not found: {id}"))?;
+        if !self.session.may_act_for(&target.user) {
+            bail!(PermissionDenied, "Access Denied: Cannot kill query");
+        }
         let killed = match message.filter(|message| !message.is_empty()) {
             Some(message) => error!(AdministrativelyKilled, "Query killed. Message: {message}"),
             None => error!(AdministrativelyKilled, "Query killed. No message provided."),
@@ -58,6 +61,6 @@ impl Run<'_> {
                 bail!(InvalidArguments, "Duplicate procedure argument: {given}");
             }
         }
-        Ok(values)
+        self.permit_locations(values)
     }
 }

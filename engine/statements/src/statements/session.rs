@@ -155,6 +155,9 @@ impl Run<'_> {
         if self.transaction.is_some() {
             bail!(GenericUserError, "{update_type} cannot run in the middle of a transaction");
         }
+        if let Some(user) = user {
+            self.session.check_impersonation(user)?;
+        }
         self.change(update_type, change)
     }
 }

@@ -76,7 +76,7 @@ impl Run<'_> {
                 return Err(error!(DuplicateProperty, "Duplicate property: {name}").at(*location));
             }
         }
-        Ok(values)
+        self.permit_locations(values)
     }
 
     fn evaluate_property(&self, declared: &Declared, property: &Property) -> Result<Value, String> {
