@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.cache import cached
+from harness import debian
 from harness.process import Command, Daemon, run, unprivileged
 from harness.services.base import Stack
 from harness.services.mysql import MySql
@@ -16,23 +16,11 @@ class MariaDb(MySql):
 
     @classmethod
     def install(cls) -> Path:
-        def unpack(folder: Path) -> None:
-            # Package lists of its own, since the system's may be missing or old.
-            (folder / "lists/partial").mkdir(parents=True)
-            apt: Command = ["apt-get", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}/lists"]
-            run([*apt, "update"])
-            plan = run([*apt, "install", "--simulate", "--no-install-recommends", SERVER]).splitlines()
-            missing = {line.split()[1] for line in plan if line.startswith("Inst ")}
-            run([*apt, "download", *missing | {SERVER}], cwd=folder)
-            for package in folder.glob("*.deb"):
-                run(["dpkg-deb", "--extract", package, folder])
-                package.unlink()
-
-        return cached(cls.name, SERVER, unpack)
+        return debian.unpacked(cls.name, SERVER)
 
     def launch(self, stack: Stack) -> Daemon:
         root, data = self.install(), self.folder / "data"
-        env = {"LD_LIBRARY_PATH": ":".join(map(str, root.glob("**/lib/*-linux-gnu")))}
+        env = debian.environment(root)
         server: Command = [root / "usr/sbin/mariadbd", "--no-defaults", f"--datadir={data}", f"--basedir={root}/usr"]
         server = [*server, "--character-set-server=utf8mb4", "--innodb-use-native-aio=OFF", "--skip-name-resolve"]
         if not data.exists():
