@@ -68,6 +68,13 @@ def test_explain_formats(sql, kind):
     assert "orderstatus <> '\\\"'" in sql.scalar(f"EXPLAIN (TYPE {kind}, FORMAT GRAPHVIZ) {query}")
 
 
+def test_a_shared_plan_is_a_fragment_with_estimates(sql):
+    totals = "SELECT orderdate, sum(totalprice) AS total FROM orders GROUP BY 1"
+    plan = explained(sql, "FORMAT JSON", f"WITH t AS ({totals}) SELECT * FROM t a JOIN t b USING (total)")
+    whole, shared = (plan[number]["estimates"][0]["outputRowCount"] for number in "01")
+    assert whole == shared > 1000
+
+
 def test_show_stats(sql):
     def stats(subject):
         return {name: rest for name, _, _, *rest in sql.rows(f"SHOW STATS FOR {subject}")}

@@ -129,14 +129,22 @@ fn column_cells(table: &Found) -> Vec<Row> {
 
 fn type_rows(_: &Directory) -> Vec<Row> {
     use Type::*;
+    use lakegate_types::Sketch;
     let plain = [Boolean, Tinyint, Smallint, Integer, Bigint, Real, Double, Varbinary, Json, Uuid, IpAddress, Date];
-    let plain = plain.into_iter().chain([Number, Variant, IntervalYearMonth, IntervalDaySecond]);
+    let plain = plain.into_iter().chain([Number, Variant, IntervalYearMonth, IntervalDaySecond, Color, Unknown]);
     let plain = plain.map(|ty| type_row(ty.base_name(), &ty, SEARCHABLE));
     // Trino describes these apart from their parameters, and so as opaque objects.
     let nested = [Type::array(Unknown), Type::map(Unknown, Unknown), Type::anonymous_row([])];
     let scalar = [Type::decimal(1, 0), TEXT, Char(1), Time(0), TimeTz(0), Timestamp(0), TimestampTz(0)];
     let nested = nested.map(|ty| type_row(ty.base_name(), &ty, NOT_SEARCHABLE));
-    plain.chain(nested).chain(scalar.map(|ty| type_row(ty.base_name(), &Unknown, NOT_SEARCHABLE))).collect()
+    let sketches = [Sketch::HyperLogLog, Sketch::P4HyperLogLog, Sketch::SetDigest, Sketch::TDigest];
+    let sketches = sketches.into_iter().chain([Sketch::QDigest(Unknown.into())]).map(Type::Sketch);
+    let sketches = sketches.map(|ty| type_row(ty.base_name(), &ty, NOT_SEARCHABLE));
+    plain
+        .chain(nested)
+        .chain(sketches)
+        .chain(scalar.map(|ty| type_row(ty.base_name(), &Unknown, NOT_SEARCHABLE)))
+        .collect()
 }
 
 fn type_row(name: &str, ty: &Type, searchable: i64) -> Row {

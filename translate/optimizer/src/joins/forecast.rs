@@ -33,7 +33,7 @@ impl Optimizer<'_> {
     ) -> Result<(Forecast, Estimate)> {
         let inputs = plan.inputs().into_iter().map(|input| with_stack(|| self.forecast_tree(input, shared)));
         let (inputs, estimates): (Vec<_>, _) = inputs.collect::<Result<_>>()?;
-        let estimate = self.estimate(plan, estimates)?;
+        let mut estimate = self.estimate(plan, estimates)?;
         let mut rows = inputs.iter().all(|input| input.rows.is_some()).then_some(estimate.rows);
         let mut columns: Columns = inputs.iter().flat_map(|input| input.columns.clone()).collect();
         match plan {
@@ -51,6 +51,8 @@ impl Optimizer<'_> {
                     None => with_stack(|| self.forecast_tree(source, shared))?.0.rows,
                 };
                 shared.insert(Arc::as_ptr(source), rows);
+                estimate.rows = rows.unwrap_or(estimate.rows).max(1.0);
+                estimate.unfiltered_rows = estimate.rows;
             }
             Plan::Values { rows: values, .. } => rows = Some(values.len() as f64),
             Plan::Filter { predicate, .. } => narrow(&mut columns, predicate),
