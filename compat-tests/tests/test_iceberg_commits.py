@@ -47,7 +47,7 @@ def metadata_files(server, table):
 
 def test_metadata_files_are_numbered_and_their_log_is_bounded(server):
     sql = server.client("lake", "default")
-    sql.rows("CREATE TABLE logged (k integer) WITH (max_previous_versions = 2)")
+    sql.rows("CREATE TABLE logged (k integer) WITH (max_previous_versions = 2, delete_after_commit_enabled = false)")
     for number in range(3):
         sql.rows(f"INSERT INTO logged VALUES {number}")
     files = metadata_files(server, "logged")

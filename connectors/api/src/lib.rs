@@ -3,6 +3,7 @@
 mod change;
 mod connector;
 mod derive;
+pub mod display;
 mod files;
 mod output;
 mod properties;
@@ -26,7 +27,7 @@ pub use lakegate_plan::{
     AggregateCall, ColumnId, ColumnInfo, ColumnStatistics, Comparison, Domain, Expr, JoinKind, Op, Pushdown, Range,
     ScanFilter, SortKey, Statistics, Support, TableParameter, TableVersion, View, names,
 };
-pub use output::{OutputFile, create_folder};
+pub use output::{OutputFile, create_folder, sync_parent};
 pub use properties::Properties;
 pub use summary::{Summary, column_domains};
 pub use write::{

@@ -98,7 +98,7 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// Makes a new name durable. Only Unix needs this, or can open a folder.
-fn sync_parent(path: &Path) -> io::Result<()> {
+pub fn sync_parent(path: &Path) -> io::Result<()> {
     match path.parent() {
         Some(folder) if cfg!(unix) => File::open(Path::new(".").join(folder))?.sync_all(),
         _ => Ok(()),

@@ -6,7 +6,6 @@ mod commit;
 mod connector;
 mod definition;
 mod deletes;
-mod display;
 mod entries;
 mod index;
 mod inspection;

@@ -3,12 +3,13 @@
 use iceberg::spec::{
     NestedFieldRef, PartitionField, PartitionSpec, PrimitiveType, SchemaRef, TableMetadata, Transform,
 };
+use lakegate_connector::{self as api, display};
 use lakegate_types::{Type, Value};
 use url::form_urlencoded::byte_serialize;
 
-use crate::display;
 use crate::entries::Entry;
 use crate::schema::primitive_type;
+use crate::transform::writable;
 use crate::values::{primitive_value, single_literal};
 
 /// How to read the values of one field of a partition spec.
@@ -47,7 +48,8 @@ impl PartitionColumn {
     }
 
     pub(crate) fn text(&self, bytes: Option<&[u8]>) -> String {
-        display::partition(self.field.transform, &self.value(bytes).unwrap_or(Value::Null), &self.ty)
+        let transform = writable(self.field.transform).unwrap_or(api::Transform::Identity);
+        display::partition(transform, &self.value(bytes).unwrap_or(Value::Null), &self.ty)
     }
 }
 

@@ -4,8 +4,8 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use iceberg::spec::{PrimitiveLiteral, PrimitiveType, Transform};
 use iceberg::transform::create_transform_function;
-use lakegate_connector::{Domain, Range};
-use lakegate_types::calendar::{CivilDate, PICOS_PER_DAY, picos_per_step};
+use lakegate_connector::{self as api, Domain, Range};
+use lakegate_types::calendar::{PICOS_PER_DAY, picos_per_step};
 use lakegate_types::{Type, Value};
 
 use crate::values::{datum, stored_number};
@@ -87,13 +87,20 @@ fn period(transform: Transform, number: i128, ty: &Type) -> Option<i128> {
         Type::Timestamp(precision) | Type::TimestampTz(precision) => PICOS_PER_DAY / picos_per_step(*precision),
         _ => return None,
     };
-    let days = number.div_euclid(per_day.into());
-    let date = || i32::try_from(days).ok().map(|days| CivilDate::from_days(days.into()));
-    match transform {
-        Transform::Hour => number.checked_div_euclid((per_day / 24).into()),
-        Transform::Day => Some(days),
-        Transform::Month => date().map(|date| (i128::from(date.year) - 1970) * 12 + i128::from(date.month) - 1),
-        Transform::Year => date().map(|date| i128::from(date.year) - 1970),
-        _ => None,
-    }
+    writable(transform)?.period(number, per_day)
+}
+
+/// The transform as the shared writer knows it.
+pub(crate) fn writable(transform: Transform) -> Option<api::Transform> {
+    Some(match transform {
+        Transform::Void => api::Transform::Void,
+        Transform::Identity => api::Transform::Identity,
+        Transform::Year => api::Transform::Year,
+        Transform::Month => api::Transform::Month,
+        Transform::Day => api::Transform::Day,
+        Transform::Hour => api::Transform::Hour,
+        Transform::Bucket(count @ 1..) => api::Transform::Bucket(count),
+        Transform::Truncate(width @ 1..) => api::Transform::Truncate(width),
+        _ => return None,
+    })
 }

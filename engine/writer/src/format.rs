@@ -9,7 +9,7 @@ use lakegate_connector::{Codec, ColumnInfo, FileSink};
 use lakegate_types::{Error, Result, Type, error};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::{Compression, LogicalType, Type as Physical};
+use parquet::basic::{Compression, LogicalType, Type as Physical, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
@@ -17,6 +17,9 @@ use parquet::schema::types::{ColumnPath, Type as ParquetType, TypePtr};
 
 use crate::layout::{self, Leaf};
 use crate::metrics::count_nans;
+
+/// Zstandard's own default, which Trino uses too.
+const ZSTD_LEVEL: i32 = 3;
 
 /// What all files of a write share.
 pub(crate) struct Format {
@@ -50,7 +53,7 @@ impl Format {
             Codec::None => Compression::UNCOMPRESSED,
             Codec::Snappy => Compression::SNAPPY,
             Codec::Lz4 => Compression::LZ4_RAW,
-            Codec::Zstd => Compression::ZSTD(Default::default()),
+            Codec::Zstd => Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).map_err(failure)?),
             Codec::Gzip => Compression::GZIP(Default::default()),
         });
         for field in sink.bloom_filters.iter().filter_map(|column| arrow.fields().get(*column)) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, Int32Array, StringViewArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Int32Type, Int64Type};
-use lakegate_connector::{ColumnInfo, PartitionField, Transform};
-use lakegate_types::calendar::{CivilDate, PICOS_PER_DAY};
-use lakegate_types::{Result, Type, Value, arrow_form, bail, error, text};
+use lakegate_connector::{ColumnInfo, PartitionField, Transform, display};
+use lakegate_types::calendar::PICOS_PER_DAY;
+use lakegate_types::{Result, Type, Value, arrow_form, bail, error};
 
 use crate::stored::{field_at, restored, stored, time_unit, visit_bytes};
 
@@ -115,33 +115,8 @@ impl Partitioner {
     }
 
     pub(crate) fn folder(&self, value: &Value) -> String {
-        format!("{}={}", escaped(&self.field.name), escaped(&self.label(value)))
-    }
-
-    fn label(&self, value: &Value) -> String {
-        let date = |days: i64| {
-            let CivilDate { year, month, day } = CivilDate::from_days(days);
-            format!("{year:04}-{month:02}-{day:02}")
-        };
-        match (value, self.field.transform) {
-            (Value::Int(years), Transform::Year) => (1970 + years).to_string(),
-            (Value::Int(n), Transform::Month) => format!("{:04}-{:02}", 1970 + n.div_euclid(12), n.rem_euclid(12) + 1),
-            (Value::Int(days), Transform::Day) => date(*days),
-            (Value::Int(hours), Transform::Hour) => {
-                format!("{}-{:02}", date(hours.div_euclid(24)), hours.rem_euclid(24))
-            }
-            (Value::Int(bucket), Transform::Bucket(_)) => bucket.to_string(),
-            (Value::Int(_) | Value::Wide(_), _) => {
-                let mut label = String::new();
-                _ = text::write_integer_form(&mut label, &self.source, value.as_i128().unwrap_or_default());
-                label
-            }
-            (Value::Boolean(value), _) => value.to_string(),
-            (Value::Float(value), _) => format!("{value:?}"),
-            (Value::Text(text), _) => text.to_string(),
-            (Value::Bytes(bytes), _) => hex::encode(bytes),
-            (Value::Null | Value::List(_), _) => "null".into(),
-        }
+        let ty = if self.keeps_type() { &self.source } else { &Type::Integer };
+        format!("{}={}", escaped(&self.field.name), escaped(&display::partition(self.field.transform, value, ty)))
     }
 }
 

@@ -8,10 +8,10 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use iceberg::spec::{ManifestFile, NestedField, NestedFieldRef, PrimitiveType, SnapshotRef};
 use lakegate_connector::Table;
+use lakegate_connector::display;
 use lakegate_types::{Result, Type, Value};
 
 use super::{Column, all_snapshots, list, manifests, number, optional, ready, table};
-use crate::display;
 use crate::entries::Entry;
 use crate::manifests::{CONCURRENT_READS, Manifest};
 use crate::metrics::{DELETED_PATH_ID, DELETED_POSITION_ID, Metrics};

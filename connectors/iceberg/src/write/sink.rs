@@ -8,6 +8,7 @@ use lakegate_types::{Result, Value, bail, error};
 
 use super::settings::{data_folder, property};
 use crate::commit::TableHandle;
+use crate::transform::writable;
 
 /// The layout of the table's own columns, without sketches.
 pub(super) fn sink(handle: &TableHandle, prefix: &str) -> Result<FileSink> {
@@ -61,18 +62,13 @@ pub(super) fn file_field(field: &NestedField) -> FileField {
 
 fn partition_field(field: &spec::PartitionField, columns: &[NestedFieldRef]) -> Result<PartitionField> {
     let name = field.name.clone();
-    let transform = match field.transform {
-        // Its source may have been dropped.
-        Transform::Void => return Ok(PartitionField { name, source: vec![0], transform: api::Transform::Void }),
-        Transform::Identity => api::Transform::Identity,
-        Transform::Year => api::Transform::Year,
-        Transform::Month => api::Transform::Month,
-        Transform::Day => api::Transform::Day,
-        Transform::Hour => api::Transform::Hour,
-        Transform::Bucket(count @ 1..) => api::Transform::Bucket(count),
-        Transform::Truncate(width @ 1..) => api::Transform::Truncate(width),
-        other => bail!(NotSupported, "Lakegate cannot write the partition '{name}', whose transform is {other}"),
+    let Some(transform) = writable(field.transform) else {
+        bail!(NotSupported, "Lakegate cannot write the partition '{name}', whose transform is {}", field.transform);
     };
+    // Its source may have been dropped.
+    if transform == api::Transform::Void {
+        return Ok(PartitionField { name, source: vec![0], transform });
+    }
     let source = path_to(field.source_id, columns)
         .ok_or_else(|| error!(IcebergInvalidMetadata, "The table has no source column for its partition '{name}'"))?;
     Ok(PartitionField { name, source, transform })

@@ -1,24 +1,26 @@
-//! Values as Iceberg's Java library shows them, which is how Trino's hidden columns and metadata tables do.
+//! Values as Iceberg's Java library shows them: in folders' names, hidden columns and metadata tables.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use iceberg::spec::Transform;
 use lakegate_types::calendar::{PICOS_PER_MICRO, PICOS_PER_MILLI, PICOS_PER_SECOND, split_days};
 use lakegate_types::{Type, Value, Zoned, text};
 
+use crate::Transform;
+
 /// `value` is the transform's result, and `ty` its type.
-pub(crate) fn partition(transform: Transform, value: &Value, ty: &Type) -> String {
+pub fn partition(transform: Transform, value: &Value, ty: &Type) -> String {
     match (transform, value.as_i64()) {
         (Transform::Year, Some(years)) => format!("{:04}", 1970 + years),
         (Transform::Month, Some(months)) => {
             format!("{:04}-{:02}", 1970 + months.div_euclid(12), months.rem_euclid(12) + 1)
         }
+        (Transform::Day, Some(days)) => date(days),
         (Transform::Hour, Some(hours)) => format!("{}-{:02}", date(hours.div_euclid(24)), hours.rem_euclid(24)),
         _ => human(value, ty),
     }
 }
 
-pub(crate) fn human(value: &Value, ty: &Type) -> String {
+pub fn human(value: &Value, ty: &Type) -> String {
     match (value, ty) {
         (Value::Bytes(bytes), Type::Varbinary) => STANDARD.encode(bytes),
         (Value::Int(picos), Type::Time(_)) if picos % (60 * PICOS_PER_SECOND) == 0 => {
@@ -32,7 +34,7 @@ pub(crate) fn human(value: &Value, ty: &Type) -> String {
 }
 
 /// Iceberg's JSON form for single values.
-pub(crate) fn json(value: &Value, ty: &Type) -> String {
+pub fn json(value: &Value, ty: &Type) -> String {
     match value {
         Value::Null | Value::Boolean(_) => iso(value, ty),
         Value::Int(number) if ty.is_integer() => number.to_string(),
