@@ -138,7 +138,7 @@ def test_limits_and_session_defaults(lakegate):
     assert sql.rows("SELECT count(*), current_timezone() FROM region") == [(5, "Asia/Tokyo")]
     assert sql.rows("SHOW SESSION LIKE 'query_max_run_time'")[0][1:3] == ("1h", "1h")
     sql.error("SELECT 1".ljust(101), "QUERY_TEXT_TOO_LARGE")
-    sql.error("SELECT max(a.comment) FROM lineitem a JOIN lineitem b ON a.comment = b.comment", containing="memory")
+    sql.error("SELECT cardinality(array_agg(comment)) FROM lineitem", containing="memory")
     assert sql.scalar("SELECT count(*) FROM system.runtime.queries WHERE state <> 'RUNNING'") == 2
 
 

@@ -16,13 +16,15 @@ from harness.lakegate import binary
 
 SUITES = {"tpch": TPCH, "tpcds": TPCDS, "functions": FUNCTIONS}
 ENGINES = ("lakegate", "trino", "duckdb")
+UNCACHED = "uncached"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compat-tests/bench", description=__doc__)
     parser.add_argument("--suite", choices=[*SUITES, "columns", "ctas", "planning", "sources"], default="tpch")
     parser.add_argument("--scale", type=float, default=1, help="scale factor (default: 1)")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="ratios are to the first")
+    engines_help = f"ratios are to the first; {UNCACHED} is Lakegate without its data cache, for the query suites"
+    parser.add_argument("--engines", nargs="+", choices=[*ENGINES, UNCACHED], default=ENGINES, help=engines_help)
     parser.add_argument("--queries", nargs="+", metavar="NAME", help="such as q1 q6 (default: all)")
     parser.add_argument("--binary", type=Path, help="Lakegate's binary (default: a release build, made first)")
     parser.add_argument("--warm-ups", type=int, default=3, help="untimed passes over the queries (default: 3)")
@@ -50,12 +52,13 @@ def main() -> int:
     if unknown := set(arguments.queries or ()) - set(known):
         sys.exit(f"{arguments.suite} has no {', '.join(sorted(unknown))}. It has {' '.join(known)}.")
     queries = {name: known[name] for name in arguments.queries or known}
-    if "lakegate" in arguments.engines:
+    if {"lakegate", UNCACHED} & set(arguments.engines):
         arguments.binary = (arguments.binary or binary("release")).resolve()
     tables = warehouse(suite, arguments.scale, analyzed=True)
 
     starters: dict[str, tuple[str, Callable[[], AbstractContextManager[engines.Engine]]]] = {
         "lakegate": ("Lakegate", lambda: engines.lakegate(tables, arguments.binary)),
+        UNCACHED: ("Uncached", lambda: engines.lakegate(tables, arguments.binary, data_cache=False)),
         "trino": ("Trino", lambda: engines.trino(tables, arguments.trino_heap_gb)),
         "duckdb": ("DuckDB", lambda: engines.duck(tables)),
     }

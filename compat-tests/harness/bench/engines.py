@@ -44,10 +44,11 @@ class Engine:
 
 
 @contextmanager
-def lakegate(tables: Warehouse, binary: Path) -> Iterator[Engine]:
+def lakegate(tables: Warehouse, binary: Path, *, data_cache: bool = True) -> Iterator[Engine]:
+    properties = {"data_cache_enabled": str(data_cache).lower()}
     version = run([binary, "--version"]).split()[-1]
     with tempfile.TemporaryDirectory() as folder, Lakegate(binary, Path(folder), {CATALOG: tables.catalog()}) as server:
-        yield Engine(version, server.daemon.pid, lambda sql: _over_protocol(server.url, sql))
+        yield Engine(version, server.daemon.pid, lambda sql: _over_protocol(server.url, sql, **properties))
 
 
 @contextmanager
@@ -65,8 +66,9 @@ def duck(tables: Warehouse) -> Iterator[Engine]:
         yield Engine(duckdb.__version__, pid, lambda sql: worker.submit(_in_duckdb, sql).result())
 
 
-def _over_protocol(url: str, sql: str) -> Timed:
+def _over_protocol(url: str, sql: str, **properties: str) -> Timed:
     with closing(Session(url, CATALOG, SCHEMA, QUERY_TIMEOUT_S)) as session:
+        session.properties |= properties
         start = time.perf_counter()
         try:
             result = session.run(sql)

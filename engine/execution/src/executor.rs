@@ -13,6 +13,7 @@ use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use futures::{StreamExt, TryStreamExt};
 use lakegate_connector::{BatchStream, Connector, Table, Write, Written};
 use lakegate_plan::{Environment, Plan, explain};
+use lakegate_scan::{CacheUse, DataCache};
 use lakegate_types::Result;
 use lakegate_writer::FileWriter;
 use tokio::runtime::Handle;
@@ -23,6 +24,9 @@ use crate::lower::Lowering;
 use crate::memory::QueryMemory;
 use crate::operators::{Changes, scan_request};
 use crate::spill::SpillFolder;
+
+/// Enough for a lookup. An export is seldom repeated, and should not push out what other queries read.
+const MOST_CACHED_BY_COPY: usize = 32 << 20;
 
 pub struct Settings {
     /// The budget that all running queries share, in bytes.
@@ -50,6 +54,8 @@ pub struct Target {
 /// How far a query has come. Rows and bytes are those that its scans have yielded.
 #[derive(Debug, Default)]
 pub struct Progress {
+    /// The scans that have not yet asked for their splits.
+    pub waiting_scans: AtomicU64,
     pub total_splits: AtomicU64,
     pub completed_splits: AtomicU64,
     pub rows: AtomicU64,
@@ -60,6 +66,7 @@ pub struct Progress {
 pub struct Executor {
     settings: Settings,
     budget: Arc<GreedyMemoryPool>,
+    cache: Arc<DataCache>,
     runtime: RuntimeEnv,
     config: SessionConfig,
 }
@@ -70,6 +77,7 @@ impl Executor {
         let runtime = RuntimeEnvBuilder::new().with_disk_manager_builder(disk);
         Ok(Self {
             budget: Arc::new(GreedyMemoryPool::new(settings.memory_limit)),
+            cache: Arc::new(DataCache::new(settings.memory_limit / 2)),
             runtime: runtime.build().map_err(from_datafusion)?,
             config: SessionConfig::new()
                 .with_batch_size(BATCH_ROWS)
@@ -87,9 +95,15 @@ impl Executor {
         sources: &[Source],
         environment: &Arc<Environment>,
         progress: &Arc<Progress>,
+        uses_cache: bool,
     ) -> Result<BatchStream> {
         let root = Lowering::new(&self.settings, sources, environment, progress).root(plan)?;
-        Ok(self.start(root, progress))
+        let mut config = self.config.clone();
+        if uses_cache {
+            let most_added = if only_copies(plan) { MOST_CACHED_BY_COPY } else { usize::MAX };
+            config.set_extension(Arc::new(CacheUse::new(self.cache.clone(), most_added)));
+        }
+        Ok(self.start(root, config, progress))
     }
 
     /// Gives `target` the rows of an optimized plan, and counts them. What is left is to commit.
@@ -112,7 +126,7 @@ impl Executor {
             files.as_ref(),
             &changes,
         )?;
-        let mut rows = self.start(root, progress);
+        let mut rows = self.start(root, self.config.clone(), progress);
         match files {
             Some(_) => _ = rows.try_next().await?,
             None => write.send(rows).await?,
@@ -125,17 +139,18 @@ impl Executor {
         Ok((Written { removed: changes.take_removed(), ..written }, changes.rows.load(Ordering::Relaxed)))
     }
 
-    fn start(&self, root: Arc<dyn ExecutionPlan>, progress: &Arc<Progress>) -> BatchStream {
+    fn start(&self, root: Arc<dyn ExecutionPlan>, config: SessionConfig, progress: &Arc<Progress>) -> BatchStream {
         let memory = QueryMemory {
             budget: self.budget.clone(),
             limit: self.settings.memory_limit,
+            cache: self.cache.clone(),
             used: 0.into(),
             progress: progress.clone(),
         };
         let context = Arc::new(TaskContext::new(
             None,
             String::new(),
-            self.config.clone(),
+            config,
             Default::default(),
             Default::default(),
             Default::default(),
@@ -162,11 +177,23 @@ impl Executor {
         batches.boxed()
     }
 
-    /// The text of `EXPLAIN`, with what each source is asked.
-    pub fn explain(&self, plan: &Plan, sources: &[Source]) -> String {
-        explain::plan_text(plan, &|scan| {
+    /// The operators for `EXPLAIN`, with what each source is asked.
+    pub fn explain(&self, plan: &Plan, sources: &[Source]) -> Vec<(Arc<Plan>, explain::Node)> {
+        explain::describe(plan, &|scan| {
             let source = sources.get(scan.table.id.0);
             source.map(|source| source.table.describe(&scan_request(scan, self.settings.threads))).unwrap_or_default()
         })
     }
+}
+
+/// Whether the plan hands rows on as it reads them.
+fn only_copies(plan: &Plan) -> bool {
+    let mut copies = true;
+    plan.visit(&mut |node| {
+        copies &= matches!(
+            node,
+            Plan::Scan(_) | Plan::Filter { .. } | Plan::Project { .. } | Plan::SetOperation { .. } | Plan::Limit { .. }
+        );
+    });
+    copies
 }

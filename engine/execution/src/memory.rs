@@ -8,14 +8,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion_common::{DataFusionError, Result};
 use datafusion_execution::memory_pool::{GreedyMemoryPool, MemoryLimit, MemoryPool, MemoryReservation};
+use lakegate_scan::DataCache;
 
 use crate::Progress;
 
 /// Draws on the shared budget, and keeps this query's peak.
-#[derive(Debug)]
 pub(crate) struct QueryMemory {
     pub(crate) budget: Arc<GreedyMemoryPool>,
     pub(crate) limit: usize,
+    /// It has the part of the budget that queries leave.
+    pub(crate) cache: Arc<DataCache>,
     pub(crate) used: AtomicUsize,
     pub(crate) progress: Arc<Progress>,
 }
@@ -24,6 +26,17 @@ impl QueryMemory {
     fn count(&self, additional: usize) {
         let used = self.used.fetch_add(additional, Relaxed) + additional;
         self.progress.peak_memory.fetch_max(used as u64, Relaxed);
+        self.fit_cache();
+    }
+
+    fn fit_cache(&self) {
+        self.cache.fit(self.limit.saturating_sub(self.budget.reserved()));
+    }
+}
+
+impl fmt::Debug for QueryMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -46,6 +59,7 @@ impl MemoryPool for QueryMemory {
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
         self.budget.shrink(reservation, shrink);
         self.used.fetch_sub(shrink, Relaxed);
+        self.fit_cache();
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {

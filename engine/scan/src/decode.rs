@@ -19,10 +19,11 @@ use parquet::arrow::arrow_reader::{
 use crate::BATCH_ROWS;
 use crate::deletes::Keys;
 use crate::file::{Group, Layout, RowGroup};
+use crate::pages::Cursor;
 use crate::projection::{Binding, Stored, repeat};
 use crate::request::{Column, Request, Stage};
 use crate::source::{Cause, Source};
-use crate::survivors::Survivors;
+use crate::survivors::{Rows, Survivors};
 
 /// Wide rows come in shorter batches.
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
@@ -42,7 +43,8 @@ pub(crate) fn passes(
         (Some(Layout::Stripe(stripe)), Some(source)) => (stripe.decode(source.clone())?, source),
         (Some(Layout::Blocks(blocks)), Some(source)) => (blocks.decode(source.clone(), group.file.clone()), source),
         (_, source) => {
-            let decoder = Decoder { request, group, source, survivors: Survivors::new(rows), held: BTreeMap::new() };
+            let (held, cursors) = Default::default();
+            let decoder = Decoder { request, group, source, survivors: Survivors::new(rows), held, cursors };
             return Ok(stream::once(decoder.run()).boxed());
         }
     };
@@ -61,7 +63,7 @@ fn batch_passes(request: &Request, group: Arc<Group>, source: Source, mut batche
                 held.insert(*column, Held([array].into()));
             }
             let survivors = Survivors::new(Vec::from([RowSelector::skip(start), RowSelector::select(rows)]).into());
-            let decoder = Decoder { request, group: group.clone(), source: None, survivors, held };
+            let decoder = Decoder { request, group: group.clone(), source: None, survivors, held, cursors: BTreeMap::new() };
             yield decoder.run().await?;
             start += rows;
             tokio::task::consume_budget().await;
@@ -96,6 +98,8 @@ struct Decoder<'a> {
     survivors: Survivors,
     /// The survivors' values in the columns that were decoded for a filter and are needed again.
     held: BTreeMap<usize, Held>,
+    /// Those of the tested columns that are read by pages, which they keep in place of values.
+    cursors: BTreeMap<usize, Cursor>,
 }
 
 impl<'a> Decoder<'a> {
@@ -109,11 +113,7 @@ impl<'a> Decoder<'a> {
         let positions: Vec<_> =
             deletes.iter().filter_map(|(_, deleted)| deleted.positions(&group.file.split)).collect();
         if !positions.is_empty() && self.survivors.count() > 0 {
-            let kept = BooleanArray::from(self.survivors.outside(&positions, group.first_row));
-            for held in self.held.values_mut() {
-                *held = Held(filter(vec![held.take(kept.len())?], &kept)?.into());
-            }
-            self.survivors.retain(kept.into_parts().0);
+            self.retain(self.survivors.outside(&positions, group.first_row))?;
         }
 
         // Comparisons with constants are cheap and cannot fail. No other filter may see a deleted row.
@@ -128,19 +128,32 @@ impl<'a> Decoder<'a> {
             let later = tests[index + 1..].iter().flat_map(Test::inputs).chain(&request.output).copied().collect();
             self.filter(test, &later).await?;
         }
-        self.pass(request.output.clone())
+        self.pass(request.output.clone(), &BTreeSet::new())
     }
 
     async fn filter(&mut self, test: &Test<'_>, needed_later: &BTreeSet<usize>) -> Result<()> {
+        if let (Test::Filter(stage), &[column]) = (test, test.inputs())
+            && let Some(mut cursor) = self.cursor(column, needed_later.contains(&column))
+        {
+            let is_done = self.filter_codes(stage, &mut cursor).await?;
+            self.cursors.insert(column, cursor);
+            if is_done {
+                return Ok(());
+            }
+        }
         // The test's inputs come first, and then the other held columns, which lose the same rows.
         let inputs = test.inputs();
         let carried = self.held.keys().filter(|column| !inputs.contains(column));
         let columns: Vec<_> = inputs.iter().chain(carried).copied().collect();
-        let to_hold = |column: &usize| needed_later.contains(column) && self.group.bindings[*column].stored().is_some();
+        let to_hold = |column: &usize| {
+            needed_later.contains(column)
+                && self.group.bindings[*column].stored().is_some()
+                && self.group.flat(*column).is_none()
+        };
         let places: Vec<_> = (0..columns.len()).filter(|place| to_hold(&columns[*place])).collect();
         let mut held: Vec<_> = places.iter().map(|_| Held::default()).collect();
         let mut passed = BooleanBufferBuilder::new(self.survivors.count());
-        let mut pass = self.pass(columns.clone())?;
+        let mut pass = self.pass(columns.clone(), needed_later)?;
         while let Some((arrays, rows)) = pass.next()? {
             let mask = match test {
                 Test::Filter(stage) => stage.test.select(&arrays[..inputs.len()], rows)?,
@@ -153,10 +166,48 @@ impl<'a> Decoder<'a> {
         }
         self.survivors.retain(passed.finish());
         self.held = places.into_iter().map(|place| columns[place]).zip(held).collect();
+        for (column, feed) in columns.into_iter().zip(pass.feeds) {
+            if let Feed::Paged(cursor) = feed {
+                self.cursors.extend(needed_later.contains(&column).then_some((column, *cursor)));
+            }
+        }
         Ok(())
     }
 
-    fn pass(&mut self, columns: Vec<usize>) -> Result<Pass<'a>> {
+    fn cursor(&mut self, column: usize, is_needed_later: bool) -> Option<Cursor> {
+        let new = || {
+            let (source, group) = (self.source.clone()?, self.group.row_group()?.clone());
+            let (name, cache) = (self.request.columns[column].name.clone(), self.request.context.cache.clone());
+            Some(Cursor::new(name, self.group.flat(column)?, source, group, cache))
+        };
+        let mut cursor = self.cursors.remove(&column).or_else(new)?;
+        cursor.keeps_pages = is_needed_later;
+        Some(cursor)
+    }
+
+    /// Applies a filter to its column's dictionary, and says whether it could.
+    async fn filter_codes(&mut self, stage: &Stage, cursor: &mut Cursor) -> Result<bool> {
+        let mut rows = self.survivors.rows();
+        let Some(verdicts) = cursor.judge(&stage.test, &rows)? else { return Ok(false) };
+        let mut passed = BooleanBufferBuilder::new(rows.len());
+        while rows.len() > 0 {
+            cursor.select(rows.take(BATCH_ROWS), &stage.test, &verdicts, &mut passed)?;
+            tokio::task::consume_budget().await;
+        }
+        self.retain(passed.finish()).map(|()| true)
+    }
+
+    /// Keeps the survivors that have `passed`, in the held columns too.
+    fn retain(&mut self, passed: BooleanBuffer) -> Result<()> {
+        let kept = BooleanArray::from(passed);
+        for held in self.held.values_mut().filter(|_| !kept.is_empty()) {
+            *held = Held(filter(vec![held.take(kept.len())?], &kept)?.into());
+        }
+        self.survivors.retain(kept.into_parts().0);
+        Ok(())
+    }
+
+    fn pass(&mut self, columns: Vec<usize>, needed_later: &BTreeSet<usize>) -> Result<Pass<'a>> {
         let group = self.group.clone();
         let left = self.survivors.count();
         let batch_rows = (BATCH_BYTES / group.row_bytes(columns.iter().copied()).max(1)).clamp(1, BATCH_ROWS);
@@ -170,6 +221,11 @@ impl<'a> Decoder<'a> {
                 (None, Binding::Position) => {
                     Feed::Held(Held([Arc::new(self.survivors.positions(group.first_row)) as ArrayRef].into()))
                 }
+                (None, Binding::Stored(_))
+                    if let Some(cursor) = self.cursor(column, needed_later.contains(&column)) =>
+                {
+                    Feed::Paged(Box::new(cursor))
+                }
                 (None, Binding::Stored(binding)) => {
                     stored.push(binding);
                     Feed::Decoded(column)
@@ -182,7 +238,9 @@ impl<'a> Decoder<'a> {
             }
             _ => None,
         };
-        Ok(Pass { request: self.request, group: self.group.clone(), feeds, reading, batch_rows, left })
+        let is_paged = feeds.iter().any(|feed| matches!(feed, Feed::Paged(_)));
+        let paged_rows = if is_paged { self.survivors.rows() } else { Rows::Range(0..0) };
+        Ok(Pass { request: self.request, group: self.group.clone(), feeds, reading, paged_rows, batch_rows, left })
     }
 }
 
@@ -192,6 +250,8 @@ pub(crate) struct Pass<'a> {
     group: Arc<Group>,
     feeds: Vec<Feed>,
     reading: Option<Reading>,
+    /// The survivors that are left, if a feed needs to know.
+    paged_rows: Rows,
     batch_rows: usize,
     left: usize,
 }
@@ -200,6 +260,7 @@ enum Feed {
     Held(Held),
     /// As long as any batch.
     Constant(ArrayRef),
+    Paged(Box<Cursor>),
     Decoded(usize),
 }
 
@@ -219,8 +280,10 @@ impl Pass<'_> {
         };
         let rows = rows.min(self.left);
         self.left -= rows;
+        let paged_rows = self.paged_rows.take(rows);
         let column = |feed: &mut Feed| match (feed, &self.reading) {
             (Feed::Held(held), _) => Ok(held.take(rows)?),
+            (Feed::Paged(cursor), _) => cursor.read(paged_rows.clone()),
             (Feed::Constant(array), _) => Ok(array.slice(0, rows)),
             (Feed::Decoded(column), Some(Reading { source, indexes, .. })) => source.guard(|| {
                 let stored = self.group.bindings[*column].stored().ok_or("a column has no data")?;

@@ -8,6 +8,7 @@ use lakegate_types::{Result, Value};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, RowSelection, RowSelector};
 
 use crate::deletes::Deletes;
+use crate::pages::Flat;
 use crate::projection::{Binding, Stored, constant_of};
 use crate::request::{Column, Passing, Request};
 use crate::source::{self, Source};
@@ -53,11 +54,13 @@ pub(crate) struct GroupData {
 
 /// Only a row group can be decoded in parts, and column by column.
 pub(crate) enum Layout {
-    RowGroup(RowGroup),
+    /// With, for each of the request's columns, how to read it by pages if it can be.
+    RowGroup(RowGroup, Vec<Option<Flat>>),
     Stripe(orc::Stripe),
     Blocks(avro::Blocks),
 }
 
+#[derive(Clone)]
 pub(crate) struct RowGroup {
     pub(crate) footer: ArrowReaderMetadata,
     pub(crate) index: usize,
@@ -65,7 +68,11 @@ pub(crate) struct RowGroup {
 
 impl Group {
     pub(crate) fn row_group(&self) -> Option<&RowGroup> {
-        if let Layout::RowGroup(group) = &self.data.as_ref()?.layout { Some(group) } else { None }
+        if let Layout::RowGroup(group, _) = &self.data.as_ref()?.layout { Some(group) } else { None }
+    }
+
+    pub(crate) fn flat(&self, column: usize) -> Option<&Flat> {
+        if let Layout::RowGroup(_, flats) = &self.data.as_ref()?.layout { flats[column].as_ref() } else { None }
     }
 
     /// About how much memory one decoded row of these columns takes.

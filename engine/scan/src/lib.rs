@@ -3,14 +3,18 @@
 //! A `file` is opened, and its columns are matched to the table's (`projection`, `convert`). Its format lists the
 //! groups of rows that statistics leave: Parquet's `row_groups` (with `footer` and `pruning`), `orc`'s stripes, or all
 //! of an `avro` file. Threads take pieces of those from one `queue`, and `decode` the rows that `deletes` leave.
+//! Plain Parquet columns are read as `pages`, which the `cache` keeps.
 
 mod avro;
+mod cache;
 mod convert;
 mod decode;
 mod deletes;
 mod file;
 mod footer;
 mod orc;
+mod pages;
+mod progress;
 mod projection;
 mod pruning;
 mod queue;
@@ -30,7 +34,9 @@ use lakegate_types::Result;
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
+pub use crate::cache::{CacheUse, DataCache};
 use crate::decode::Passes;
+pub use crate::progress::Tally;
 use crate::queue::{Piece, Queue};
 use crate::request::Request;
 
@@ -45,6 +51,8 @@ pub struct Context {
     /// Where files are fetched.
     pub io: Handle,
     pub budget: Arc<dyn Budget>,
+    pub cache: Option<Arc<CacheUse>>,
+    pub tally: Option<Arc<dyn Tally>>,
 }
 
 /// The query's memory, in bytes, which pays for the deletes that are held.
@@ -58,15 +66,21 @@ pub trait Budget: Send + Sync {
 pub struct FileReader {
     request: Arc<Request>,
     queue: Mutex<Queue>,
+    tally: Option<Arc<dyn Tally>>,
+    /// How many the tally will have been told of, by the end.
+    pub splits: u64,
 }
 
 impl FileReader {
     /// `columns` are the table positions to yield, in order. `filters` name columns by
     /// [`lakegate_connector::ColumnId::at`], and are applied exactly, from left to right.
-    pub fn new(context: Context, scan: FileScan, columns: &[usize], filters: &[Expr]) -> Result<Self> {
+    pub fn new(mut context: Context, scan: FileScan, columns: &[usize], filters: &[Expr]) -> Result<Self> {
+        // Taken, so that the scans of delete files do not count.
+        let tally = context.tally.take();
         let request = Arc::new(Request::new(context, &scan, columns, filters)?);
         let files = deletes::attach(&request, scan)?;
-        Ok(Self { queue: Mutex::new(Queue::new(request.clone(), files)), request })
+        let splits = files.iter().map(|file| progress::splits_of(&file.split)).fold(0, u64::saturating_add);
+        Ok(Self { queue: Mutex::new(Queue::new(request.clone(), files, tally.clone())), request, tally, splits })
     }
 
     /// Yields batches until no work is left. Each of the engine's threads calls this once, and they share the work.
@@ -74,7 +88,7 @@ impl FileReader {
         let reader = self.clone();
         Box::pin(try_stream! {
             let mut short = BatchCoalescer::new(reader.request.schema.clone(), BATCH_ROWS);
-            while let Some(mut passes) = reader.next_piece().await? {
+            while let Some((mut passes, splits)) = reader.next_piece().await? {
                 while let Some(mut pass) = passes.try_next().await? {
                     while let Some((columns, rows)) = pass.next()? {
                         let batch = reader.request.batch(&columns, rows)?;
@@ -89,6 +103,7 @@ impl FileReader {
                         tokio::task::consume_budget().await;
                     }
                 }
+                reader.tally.iter().for_each(|tally| tally.complete(splits));
                 // A LIMIT may need no more than these rows.
                 short.finish_buffered_batch()?;
                 if let Some(batch) = short.next_completed_batch() {
@@ -98,13 +113,15 @@ impl FileReader {
         })
     }
 
-    async fn next_piece(&self) -> Result<Option<Passes<'_>>> {
+    async fn next_piece(&self) -> Result<Option<(Passes<'_>, u64)>> {
         let threads = Handle::current().metrics().num_workers();
-        let Some(Piece { group, rows, fetch }) = self.queue.lock().await.next(threads).await? else { return Ok(None) };
+        let Some(Piece { group, rows, fetch, splits }) = self.queue.lock().await.next(threads).await? else {
+            return Ok(None);
+        };
         let source = match fetch {
             Some(fetch) => Some(fetch.await?),
             None => group.data.as_ref().map(|data| data.source.clone()),
         };
-        decode::passes(&self.request, group, source, rows).map(Some)
+        Ok(Some((decode::passes(&self.request, group, source, rows)?, splits)))
     }
 }

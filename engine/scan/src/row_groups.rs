@@ -8,6 +8,7 @@ use parquet::basic::ConvertedType;
 
 use crate::file::{Group, GroupData, Layout, Opening, RowGroup};
 use crate::footer;
+use crate::pages::Flat;
 use crate::projection::{self, Binding};
 use crate::pruning::{Judge, byte_ranges};
 use crate::request::{Column, Passing};
@@ -37,12 +38,20 @@ pub(crate) async fn open(opening: Opening<'_>, mut source: Source) -> Result<Vec
             {
                 group.rows = group.rows.intersection(pages);
             }
-            let mut leaves: Vec<_> =
-                group.needed(opening.request).flat_map(|(_, stored)| &stored.leaves).copied().collect();
+            let row_group = RowGroup { footer: footer.clone(), index: *index };
+            let (mut flats, mut leaves) = (columns.iter().map(|_| None).collect::<Vec<_>>(), Vec::new());
+            for (column, stored) in group.needed(opening.request) {
+                let cache = opening.request.context.cache.as_deref();
+                flats[column] =
+                    flats[column].take().or_else(|| Flat::new(&source, &row_group, stored, &columns[column].ty, cache));
+                if !flats[column].as_ref().is_some_and(|flat| flat.is_cached(&group.rows)) {
+                    leaves.extend(&stored.leaves);
+                }
+            }
             leaves.sort_unstable();
             leaves.dedup();
             let ranges = byte_ranges(footer.metadata(), *index, &leaves, &group.rows);
-            let layout = Layout::RowGroup(RowGroup { footer: footer.clone(), index: *index });
+            let layout = Layout::RowGroup(row_group, flats);
             group.data = Some(GroupData { source: source.clone(), ranges, layout });
         }
         Ok(groups.into_iter().map(|(_, group)| group).filter(|group| group.rows.selects_any()).collect())

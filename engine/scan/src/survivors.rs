@@ -1,9 +1,10 @@
 //! Which rows of a piece have passed the filters so far, and the cheapest way to decode just those.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use arrow::array::{BooleanBufferBuilder, Int64Array};
-use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::buffer::{BooleanBuffer, Buffer, ScalarBuffer};
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 use roaring::RoaringTreemap;
 
@@ -30,12 +31,25 @@ impl Survivors {
     }
 
     /// The candidates' positions in their file, where `first_row` rows come before their group.
-    fn ranges(&self, mut first_row: u64) -> impl Iterator<Item = Range<u64>> {
-        self.candidates.iter().filter_map(move |run| {
-            let start = first_row;
-            first_row += run.row_count as u64;
-            (!run.skip).then_some(start..first_row)
-        })
+    fn ranges(&self, first_row: u64) -> impl Iterator<Item = Range<u64>> {
+        selected_ranges(&self.candidates).map(move |rows| first_row + rows.start as u64..first_row + rows.end as u64)
+    }
+
+    /// The survivors, of a group that has fewer than 2^32 rows.
+    pub(crate) fn rows(&self) -> Rows {
+        let ranges: Vec<_> = selected_ranges(&self.candidates).collect();
+        if let ([only], None) = (ranges.as_slice(), &self.alive) {
+            return Rows::Range(only.clone());
+        }
+        let (mut rows, mut candidate) = (Vec::with_capacity(self.count), 0);
+        for range in ranges {
+            match &self.alive {
+                Some(alive) => push_set_bits(&mut rows, &alive.slice(candidate, range.len()), range.start as u32),
+                None => rows.extend(range.start as u32..range.end as u32),
+            }
+            candidate += range.len();
+        }
+        Rows::List(rows.into())
     }
 
     /// The survivors' positions in their file.
@@ -73,8 +87,13 @@ impl Survivors {
         }
         let Some(alive) = &self.alive else { return self.alive = Some(passed) };
         let mut words = vec![0_u64; alive.len().div_ceil(WORD)];
-        for (row, passed) in alive.set_indices().zip(&passed) {
-            words[row / WORD] |= u64::from(passed) << (row % WORD);
+        let mut passed = passed.iter();
+        for (word, mut left) in words.iter_mut().zip(alive.bit_chunks().iter_padded()) {
+            while left != 0 {
+                let lowest = left & left.wrapping_neg();
+                *word |= lowest * u64::from(passed.next() == Some(true));
+                left ^= lowest;
+            }
         }
         self.alive = Some(bits(words, alive.len()));
     }
@@ -96,6 +115,89 @@ impl Survivors {
             selectors.push(RowSelector { row_count, skip });
         }
         (self.candidates.and_then(&selectors.into()), Some(bits(kept, decoded)))
+    }
+}
+
+pub(crate) fn selected_ranges(rows: &RowSelection) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    rows.iter().filter_map(move |run| {
+        end += run.row_count;
+        (!run.skip).then_some(end - run.row_count..end)
+    })
+}
+
+/// Rows of a group, in order.
+#[derive(Clone)]
+pub(crate) enum Rows {
+    Range(Range<usize>),
+    List(ScalarBuffer<u32>),
+}
+
+impl Rows {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Range(rows) => rows.len(),
+            Self::List(rows) => rows.len(),
+        }
+    }
+
+    pub(crate) fn first(&self) -> Option<usize> {
+        match self {
+            Self::Range(rows) => rows.clone().next(),
+            Self::List(rows) => rows.first().map(|row| *row as usize),
+        }
+    }
+
+    /// Takes out the first `count`, or all if there are fewer.
+    pub(crate) fn take(&mut self, count: usize) -> Self {
+        let count = count.min(self.len());
+        match self {
+            Self::Range(rows) => {
+                rows.start += count;
+                Self::Range(rows.start - count..rows.start)
+            }
+            Self::List(rows) => {
+                let taken = rows.slice(0, count);
+                *rows = rows.slice(count, rows.len() - count);
+                Self::List(taken)
+            }
+        }
+    }
+
+    pub(crate) fn take_below(&mut self, end: usize) -> Self {
+        self.take(match &*self {
+            Self::Range(rows) => end.saturating_sub(rows.start),
+            Self::List(rows) => rows.partition_point(|row| (*row as usize) < end),
+        })
+    }
+}
+
+/// Appends `first` plus the position of each set bit. It goes a byte at a time, with no branch for each bit.
+fn push_set_bits(rows: &mut Vec<u32>, bits: &BooleanBuffer, mut first: u32) {
+    /// For each byte, the positions of its set bits and their number.
+    static POSITIONS: LazyLock<[([u32; 8], usize); 256]> = LazyLock::new(|| {
+        std::array::from_fn(|byte| {
+            let mut set = (0..8).filter(|bit| byte >> bit & 1 == 1);
+            (std::array::from_fn(|_| set.next().unwrap_or(0)), byte.count_ones() as usize)
+        })
+    });
+    let (positions, mut buffer) = (&*POSITIONS, [0; WORD + 8]);
+    for mut word in bits.bit_chunks().iter_padded() {
+        if word.count_ones() <= 4 {
+            while word != 0 {
+                rows.push(first + word.trailing_zeros());
+                word &= word - 1;
+            }
+        } else {
+            let mut count = 0;
+            for (byte, start) in word.to_le_bytes().into_iter().zip((0..).step_by(8)) {
+                let (set, more) = &positions[usize::from(byte)];
+                buffer[count..count + 8].copy_from_slice(&set.map(|bit| first.wrapping_add(start + bit)));
+                count += more;
+            }
+            rows.extend_from_slice(&buffer[..count]);
+        }
+        first = first.wrapping_add(WORD as u32);
     }
 }
 
@@ -136,6 +238,8 @@ mod tests {
                 assert_eq!(mask.len(), decoded.len());
                 assert_eq!(mask.set_indices().map(|index| decoded[index]).collect::<Vec<_>>(), expected);
                 assert_eq!(survivors.count(), expected.len());
+                let mut rows = survivors.rows();
+                assert_eq!(std::iter::from_fn(|| rows.take(1).first()).collect::<Vec<_>>(), expected);
             }
         }
     }

@@ -39,6 +39,31 @@ fn long_value(view: u128, buffers: &[impl AsRef<[u8]>]) -> &[u8] {
     &buffers[buffer_index as usize].as_ref()[offset as usize..][..length as usize]
 }
 
+/// Has `number` append a number for each of up to [`STRIDE`] views at a time. Values that came from a dictionary or from
+/// a join's held side repeat as the very same view, and most such repeats are numbered without a look at their bytes.
+fn number_views(
+    values: &BinaryViewArray,
+    numbers: &mut [usize],
+    mut number: impl FnMut(&[u128], &[&[u8]], &mut Vec<usize>),
+) {
+    const RECENT_BITS: u32 = 12;
+    let views = without_nulls(values.views(), values.nulls());
+    let (mut distinct, mut recent) = (Vec::new(), [0_u32; 1 << RECENT_BITS]);
+    for (view, place) in views.iter().zip(&mut *numbers) {
+        let folded = *view as u64 ^ ((*view >> 64) as u64).rotate_left(19);
+        let recent = &mut recent[(mix(folded) >> (u64::BITS - RECENT_BITS)) as usize];
+        if distinct.get(*recent as usize) != Some(view) {
+            *recent = distinct.len() as u32;
+            distinct.push(*view);
+        }
+        *place = *recent as usize;
+    }
+    let buffers: Vec<_> = values.data_buffers().iter().map(Buffer::as_slice).collect();
+    let mut found = Vec::with_capacity(distinct.len());
+    distinct.chunks(STRIDE).for_each(|views| number(views, &buffers, &mut found));
+    numbers[..views.len()].iter_mut().for_each(|place| *place = found[*place]);
+}
+
 impl Bytes {
     pub(super) fn new(form: DataType) -> Result<Self> {
         let converter = form.is_nested().then(|| RowConverter::new(vec![SortField::new(form.clone())])).transpose()?;
@@ -76,7 +101,7 @@ impl Bytes {
         &hashes[..views.len()]
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_at(&self, number: usize, view: u128, buffers: &[&[u8]]) -> bool {
         let key = self.views[number];
         if is_inline(view) {
@@ -105,21 +130,20 @@ impl Bytes {
 
     pub(super) fn insert(&mut self, column: &ArrayRef, numbers: &mut [usize]) -> Result<()> {
         let (values, mut buffer) = (self.as_bytes(column)?, [0; STRIDE]);
-        let buffers: Vec<_> = values.data_buffers().iter().map(Buffer::as_slice).collect();
-        let views = without_nulls(values.views(), values.nulls());
-        for (views, numbers) in views.chunks(STRIDE).zip(numbers.chunks_mut(STRIDE)) {
-            let hashes = self.hashes(views, &buffers, &mut buffer);
+        number_views(&values, numbers, |views, buffers, numbers| {
+            let hashes = self.hashes(views, buffers, &mut buffer);
             self.slots.reserve(self.len() + views.len());
             self.slots.warm(hashes);
-            for ((view, hash), number) in views.iter().zip(hashes).zip(numbers) {
-                *number =
-                    self.slots.search(*hash, |number| self.is_at(number, *view, &buffers)).unwrap_or_else(|free| {
-                        let number = self.push(*view, &buffers);
+            for (view, hash) in views.iter().zip(hashes) {
+                numbers.push(self.slots.search(*hash, |number| self.is_at(number, *view, buffers)).unwrap_or_else(
+                    |free| {
+                        let number = self.push(*view, buffers);
                         self.slots.fill(free, *hash, number);
                         number
-                    });
+                    },
+                ));
             }
-        }
+        });
         self.null.insert(values.nulls(), numbers, || {
             self.views.push(0);
             self.views.len() - 1
@@ -129,15 +153,13 @@ impl Bytes {
 
     pub(super) fn find(&self, column: &ArrayRef, numbers: &mut [usize]) -> Result<()> {
         let (values, mut buffer) = (self.as_bytes(column)?, [0; STRIDE]);
-        let buffers: Vec<_> = values.data_buffers().iter().map(Buffer::as_slice).collect();
-        let views = without_nulls(values.views(), values.nulls());
-        for (views, numbers) in views.chunks(STRIDE).zip(numbers.chunks_mut(STRIDE)) {
-            let hashes = self.hashes(views, &buffers, &mut buffer);
+        number_views(&values, numbers, |views, buffers, numbers| {
+            let hashes = self.hashes(views, buffers, &mut buffer);
             self.slots.warm(hashes);
-            for ((view, hash), number) in views.iter().zip(hashes).zip(numbers) {
-                *number = self.slots.find(*hash, |number| self.is_at(number, *view, &buffers));
-            }
-        }
+            let find =
+                |(view, hash): (&u128, &u64)| self.slots.find(*hash, |number| self.is_at(number, *view, buffers));
+            numbers.extend(views.iter().zip(hashes).map(find));
+        });
         self.null.find(values.nulls(), numbers);
         Ok(())
     }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use lakegate_connector::{BatchStream, RemoteSplit, ScanRequest, Splits};
 use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Environment, Expr, Scan, ScanFilter, Support};
-use lakegate_scan::{Budget, Context, FileReader};
+use lakegate_scan::{Budget, Context, FileReader, Tally};
 use lakegate_types::Result;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -56,6 +56,12 @@ impl Budget for Reserved {
 
     fn shrink(&self, bytes: usize) {
         self.0.shrink(bytes);
+    }
+}
+
+impl Tally for Progress {
+    fn complete(&self, splits: u64) {
+        self.completed_splits.fetch_add(splits, Relaxed);
     }
 }
 
@@ -116,9 +122,11 @@ impl TableScan {
             Splits::Files(files) => {
                 let context = Context {
                     connector: self.source.connector.clone(),
+                    cache: task.context.session_config().get_extension(),
                     environment: self.environment.clone(),
                     io: self.io.clone(),
                     budget: Arc::new(Reserved(task.reserve("a table's delete files"))),
+                    tally: Some(self.progress.clone()),
                 };
                 Work::Files(Arc::new(FileReader::new(context, files, &yielded(&self.scan), &local)?))
             }
@@ -128,11 +136,11 @@ impl TableScan {
             }
         };
         let splits = match &work {
-            Work::Files(_) => self.threads,
-            Work::Remote { splits, .. } => splits.lock().len(),
+            Work::Files(reader) => reader.splits,
+            Work::Remote { splits, .. } => splits.lock().len() as u64,
             Work::Local { .. } => 1,
         };
-        self.progress.total_splits.fetch_add(splits as u64, Relaxed);
+        self.progress.total_splits.fetch_add(splits, Relaxed);
         Ok(Arc::new(work))
     }
 
@@ -155,10 +163,10 @@ impl TableScan {
                     self.progress.bytes.fetch_add(rows_size(&batch) as u64, Relaxed);
                     yield recheck.map(|filter| filter.apply(&batch)).transpose()?.unwrap_or(batch);
                 }
-                self.progress.completed_splits.fetch_add(1, Relaxed);
                 if matches!(*work, Work::Files(_)) {
                     break;
                 }
+                self.progress.complete(1);
             }
         };
         batches.boxed()
@@ -168,7 +176,12 @@ impl TableScan {
 impl Operator for TableScan {
     fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
         let started = async move {
-            let work = self.work.get_or_init(|| self.plan_work(&task)).await.clone()?;
+            let plan = async || {
+                let work = self.plan_work(&task).await;
+                self.progress.waiting_scans.fetch_sub(1, Relaxed);
+                work
+            };
+            let work = self.work.get_or_init(plan).await.clone()?;
             let gathers = self.scan.limit.is_none() && matches!(*work, Work::Remote { recheck: Some(_), .. });
             let batches = self.read(work);
             Result::<_>::Ok(if gathers { join_small_batches(batches) } else { batches })

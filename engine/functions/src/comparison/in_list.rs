@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::compute::{or_kleene, take};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use foldhash::HashSet;
 use itertools::Itertools;
 use lakegate_plan::Comparison;
@@ -38,6 +38,12 @@ fn in_set(ty: &Type, items: &[Value]) -> Result<Kernel> {
     let miss = if items.iter().any(Value::is_null) { None } else { Some(false) };
     let answer = move |found: bool| if found { Some(true) } else { miss };
     Ok(match ty.arrow() {
+        DataType::Int32 | DataType::Int64
+            if miss.is_some()
+                && let Some(kernel) = in_narrow_set(items) =>
+        {
+            kernel
+        }
         DataType::Int64 => {
             let set: Arc<HashSet<_>> = Arc::new(items.iter().filter_map(Value::as_i64).collect());
             rows(move |value: i64| answer(set.contains(&value)))
@@ -52,6 +58,27 @@ fn in_set(ty: &Type, items: &[Value]) -> Result<Kernel> {
         }
         _ => in_set_of_any_type(ty.clone(), to_array(ty, items)?)?,
     })
+}
+
+/// Integers that lie close together are found by position.
+fn in_narrow_set(items: &[Value]) -> Option<Kernel> {
+    const MOST_PLACES: u64 = 1 << 24;
+    let items: Vec<_> = items.iter().filter_map(Value::as_i64).collect();
+    let (min, max) = items.iter().copied().minmax().into_option()?;
+    // The last place stands for all values outside.
+    let outside = Some(max.abs_diff(min)).filter(|span| *span < MOST_PLACES.min(4096 * items.len() as u64))? + 1;
+    let place = move |value: i64| value.wrapping_sub(min).cast_unsigned().min(outside) as usize;
+    let mut words = vec![0_u64; outside as usize / 64 + 1];
+    items.iter().for_each(|item| words[place(*item) / 64] |= 1 << (place(*item) % 64));
+    Some(arrays(move |input| {
+        let values = input.array(0)?;
+        let has = |value: i64| words[place(value) / 64] >> (place(value) % 64) & 1 == 1;
+        let found = match values.as_primitive_opt::<Int64Type>() {
+            Some(values) => BooleanArray::from_unary(values, has),
+            None => BooleanArray::from_unary(values.as_primitive::<Int32Type>(), |value| has(value.into())),
+        };
+        Ok(Arc::new(found))
+    }))
 }
 
 /// A set decides what is true. Only a comparison that involves a NULL can turn a miss into unknown.

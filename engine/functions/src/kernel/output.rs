@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBuilder, GenericByteViewBuilder, NullBufferBuilder};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, GenericByteViewBuilder, NullBufferBuilder};
+use arrow::buffer::BooleanBuffer;
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{BinaryViewType, ByteViewType, DataType, StringViewType};
 use lakegate_types::arrow_form::{list_array, to_array};
@@ -72,7 +73,7 @@ macro_rules! outputs {
     )*};
 }
 outputs! {
-    bool => bool, BooleanBuilder, can_fail: false, |out, value| out.append_value(value);
+    bool => bool, Numbers<bool>, can_fail: false, |out, value| out.push(value);
     i8 => i8, Numbers<i8>, can_fail: false, |out, value| out.push(value);
     i16 => i16, Numbers<i16>, can_fail: false, |out, value| out.push(value);
     i32 => i32, Numbers<i32>, can_fail: false, |out, value| out.push(value);
@@ -112,17 +113,21 @@ impl<R: Output> Output for Vec<R> {
     }
 }
 
-impl Builder for BooleanBuilder {
+/// Bytes are quicker to append than bits, and are packed at the end.
+impl Builder for Numbers<bool> {
     fn new(_: &Type, _: &[Vector], rows: usize) -> Self {
-        Self::with_capacity(rows)
+        Self { values: Vec::with_capacity(rows), nulls: NullBufferBuilder::new(rows) }
     }
 
+    #[inline]
     fn push_null(&mut self) {
-        self.append_null();
+        self.values.push(false);
+        self.nulls.append_null();
     }
 
     fn finish(mut self, _: &Type) -> Result<ArrayRef> {
-        Ok(Arc::new(BooleanBuilder::finish(&mut self)))
+        let values = BooleanBuffer::collect_bool(self.values.len(), |row| self.values[row]);
+        Ok(Arc::new(BooleanArray::new(values, self.nulls.finish())))
     }
 }
 
