@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lakegate_connector::{Connector, ConnectorContext, ConnectorFactory, Properties};
+use lakegate_engine::LAKE;
 use lakegate_types::{Result, bail};
 use tokio::runtime::Handle;
 
 pub(crate) const ICEBERG: &str = "iceberg";
-pub(crate) const LAKE: &str = "lake";
 pub(crate) const TPCH: &str = "tpch";
 
 /// By `connector.name`.

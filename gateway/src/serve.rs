@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use lakegate_engine::{Engine, Node, Settings, query_runtime};
+use lakegate_security::Network;
 use lakegate_types::{Error, Result, error};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 
-use crate::config::{self, Config};
-use crate::protocol;
+use crate::config::Config;
+use crate::protocol::{self, Listener};
 
 /// How long stopped queries get to tell their clients and their sources.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
@@ -50,39 +51,35 @@ fn cannot_start(cause: io::Error) -> Error {
 }
 
 async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
-    let wanted = SocketAddr::new(config.address, options.port.unwrap_or(config.port));
-    let listener = TcpListener::bind(wanted).await.map_err(|cause| {
-        error!(ConfigurationInvalid, "Cannot listen on {wanted}: {cause}. Choose a port with `lakegate serve --port N`")
-    })?;
-    let uri = format!("http://{}", listener.local_addr().map_err(cannot_start)?);
+    let (listeners, uris) = listen(&config.network, options.port).await?;
+    let uri = uris.last().cloned().unwrap_or_default();
     let data = options.data.unwrap_or_else(|| "data".into());
-    let engine = Engine::new(Settings {
-        dialect: config.dialect,
-        memory_limit: config.memory_limit,
-        spill_directory: data.join("spill"),
-        max_query_length: config.protocol.max_query_length,
-        max_history: config.max_history,
-        property_defaults: config.property_defaults,
-        default_zone: config.default_zone,
-        node: Node { id: config.protocol.node_id.clone(), uri: uri.clone() },
-        queries,
-        io: Handle::current(),
-    })?;
-    config::add_catalogs(&config.catalogs, &data, &engine.catalogs)?;
+    let catalogs = config.catalogs.catalogs(&data)?;
+    let engine = Engine::new(
+        catalogs,
+        Settings {
+            dialect: config.dialect,
+            memory_limit: config.memory_limit,
+            spill_directory: data.join("spill"),
+            max_query_length: config.protocol.max_query_length,
+            max_history: config.max_history,
+            property_defaults: config.property_defaults,
+            default_zone: config.default_zone,
+            node: Node { id: config.protocol.node_id.clone(), uri: uri.clone() },
+            queries,
+            io: Handle::current(),
+        },
+    )?;
     let stop = stop_signal().map_err(cannot_start)?;
-    tokio::spawn(protocol::serve(listener, engine.clone(), config.protocol));
+    let hints = connection_hints(&uri, config.network.authentication.is_enabled());
+    tokio::spawn(protocol::serve(listeners, engine.clone(), config.protocol, config.network));
     // The server does not depend on anyone reading this.
     _ = writeln!(
         io::stdout(),
-        "Lakegate {} is listening on {uri}\n\
-         Catalogs: {}\n\n\
-         \x20 Trino CLI  trino --server {uri}\n\
-         \x20 JDBC       jdbc:trino://{authority}?user=me\n\
-         \x20 Python     trino.dbapi.connect(\"{uri}\", user=\"me\")\n\n\
-         Try: SELECT * FROM tpch.tiny.nation",
+        "Lakegate {} is listening on {}\nCatalogs: {}\n\n{hints}\n\nTry: SELECT * FROM tpch.tiny.nation",
         env!("CARGO_PKG_VERSION"),
+        uris.join(" and "),
         engine.catalogs.names().join(", "),
-        authority = uri.trim_start_matches("http://"),
     );
     stop.await;
     let stopping = error!(ServerShuttingDown, "The server is shutting down");
@@ -93,6 +90,37 @@ async fn run(options: Options, config: Config, queries: Handle) -> Result<()> {
         tokio::time::sleep(SHUTDOWN_GRACE).await;
     }
     Ok(())
+}
+
+/// Binds the HTTP port and then the HTTPS one, and gives their URIs. `port` takes the place of the first.
+async fn listen(network: &Network, mut port: Option<u16>) -> Result<(Vec<Listener>, Vec<String>)> {
+    let http = network.http_port.map(|port| ("http", port, None));
+    let https = network.https.clone().map(|(port, tls)| ("https", port, Some(tls)));
+    let (mut listeners, mut uris) = (Vec::new(), Vec::new());
+    for (scheme, configured, tls) in http.into_iter().chain(https) {
+        let wanted = SocketAddr::new(network.address, port.take().unwrap_or(configured));
+        let way = if uris.is_empty() { "`lakegate serve --port N`" } else { "http-server.https.port" };
+        let socket = TcpListener::bind(wanted).await;
+        let socket = socket.map_err(|cause| {
+            error!(ConfigurationInvalid, "Cannot listen on {wanted}: {cause}. Choose a port with {way}")
+        })?;
+        uris.push(format!("{scheme}://{}", socket.local_addr().map_err(cannot_start)?));
+        listeners.push(Listener { socket, tls });
+    }
+    Ok((listeners, uris))
+}
+
+fn connection_hints(uri: &str, needs_credentials: bool) -> String {
+    if needs_credentials {
+        return "  Clients sign in over HTTPS, as in: trino --server https://HOST:PORT --user NAME --password".into();
+    }
+    let (scheme, authority) = uri.split_once("://").unwrap_or_default();
+    let tls = if scheme == "https" { "&SSL=true" } else { "" };
+    format!(
+        "  Trino CLI  trino --server {uri}\n\
+         \x20 JDBC       jdbc:trino://{authority}?user=me{tls}\n\
+         \x20 Python     trino.dbapi.connect(\"{uri}\", user=\"me\")"
+    )
 }
 
 #[cfg(unix)]

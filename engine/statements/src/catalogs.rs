@@ -1,20 +1,41 @@
-//! The catalogs that a server has.
+//! The catalogs that a server has: those of its configuration, and what statements have defined.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+mod definitions;
+mod external;
+mod secrets;
+mod starrocks;
+mod store;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
 
 use lakegate_connector::Connector;
-use lakegate_types::{Error, Result, bail, error};
-use parking_lot::RwLock;
+use lakegate_types::{Error, Result, error};
+use parking_lot::{Mutex, RwLock};
+
+pub use self::definitions::{CatalogDefinition, Connection};
+pub(crate) use self::definitions::{ColumnDefinition, Definitions, PropertyTexts, TableDefinition};
+pub(crate) use self::external::{External, ExternalTable};
+pub(crate) use self::secrets::{scrubbed, shown_value};
+pub(crate) use self::starrocks::{catalog_connection, column_type, type_of};
+use self::store::Store;
 
 pub(crate) const SYSTEM: &str = "system";
+/// The built-in Iceberg catalog. External tables have their names in its schemas.
+pub const LAKE: &str = "lake";
 
+#[derive(Clone)]
 pub(crate) struct Catalog {
     pub(crate) name: String,
     pub(crate) connector_name: String,
     pub(crate) backing: Backing,
+    pub(crate) origin: Origin,
+    /// By schema, and then by name.
+    pub(crate) external: BTreeMap<String, BTreeMap<String, Arc<External>>>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Backing {
     /// The engine's own tables.
     System,
@@ -22,37 +43,159 @@ pub(crate) enum Backing {
     Broken(Error),
 }
 
+#[derive(Clone)]
+pub enum Origin {
+    BuiltIn,
+    /// With the properties as they are written, before any variable is replaced.
+    File(PathBuf, CatalogDefinition),
+    Statement(CatalogDefinition),
+}
+
+/// Trino's `catalog.management`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Management {
+    /// No statement changes catalogs.
+    Static,
+    /// The default: administrators do.
+    Administrators,
+    /// Every user does.
+    Dynamic,
+}
+
+/// Makes the connector of a catalog, whose name it is given. It contacts nothing.
+pub type Connect = Box<dyn Fn(&str, &Connection) -> Result<Arc<dyn Connector>> + Send + Sync>;
+
+pub struct CatalogSettings {
+    pub management: Management,
+    /// Where definitions are stored. Without one, they last until the server stops.
+    pub folder: Option<PathBuf>,
+    pub disabled: Vec<String>,
+    pub connect: Connect,
+}
+
 /// The catalogs at one moment, by name. A statement keeps one, so its connectors outlive any change to the registry.
 pub(crate) type Snapshot = Arc<BTreeMap<String, Arc<Catalog>>>;
 
-pub struct Catalogs(RwLock<Snapshot>);
+pub struct Catalogs {
+    settings: CatalogSettings,
+    configured: BTreeMap<String, Catalog>,
+    /// Held for the whole of a change.
+    store: Mutex<Store>,
+    /// The connectors that are in use. Equal connections share one, and so its pool.
+    connectors: Mutex<HashMap<(String, Connection), Weak<dyn Connector>>>,
+    current: RwLock<(Snapshot, Arc<Definitions>)>,
+}
 
-impl Catalogs {
-    pub(crate) fn new() -> Self {
-        let system = Catalog { name: SYSTEM.into(), connector_name: SYSTEM.into(), backing: Backing::System };
-        Self(RwLock::new(Arc::new(BTreeMap::from([(SYSTEM.into(), Arc::new(system))]))))
-    }
-
-    /// Adds a catalog under a lower-case name. One whose connector could not be made reports that to its queries.
-    pub fn add(&self, name: &str, connector_name: &str, connector: Result<Arc<dyn Connector>>) -> Result<()> {
+impl Catalog {
+    fn new(name: &str, connector_name: &str, origin: Origin, connector: Result<Arc<dyn Connector>>) -> Self {
         let backing = connector.map_or_else(
             |cause| Backing::Broken(error!(CatalogUnavailable, "Catalog '{name}' failed to start: {cause}")),
             Backing::Connector,
         );
-        let mut catalogs = self.0.write();
-        if catalogs.contains_key(name) {
-            bail!(AlreadyExists, "Catalog '{name}' already exists");
+        Self { name: name.into(), connector_name: connector_name.into(), backing, origin, external: BTreeMap::new() }
+    }
+}
+
+impl Catalogs {
+    pub fn new(settings: CatalogSettings) -> Self {
+        let system = Catalog {
+            name: SYSTEM.into(),
+            connector_name: SYSTEM.into(),
+            backing: Backing::System,
+            origin: Origin::BuiltIn,
+            external: BTreeMap::new(),
+        };
+        Self {
+            store: Mutex::new(Store::new(settings.folder.clone())),
+            settings,
+            configured: BTreeMap::from([(SYSTEM.into(), system)]),
+            connectors: Mutex::default(),
+            current: RwLock::default(),
         }
-        let catalog = Catalog { name: name.into(), connector_name: connector_name.into(), backing };
-        Arc::make_mut(&mut catalogs).insert(name.into(), Arc::new(catalog));
+    }
+
+    /// Adds a catalog of the configuration under a lower-case name, and says whether that was free. One whose
+    /// connector could not be made reports that to its queries.
+    pub fn add(&mut self, name: &str, connector_name: &str, origin: Origin, made: Result<Arc<dyn Connector>>) -> bool {
+        let is_free = !self.configured.contains_key(name) && !self.is_disabled(name);
+        if is_free {
+            self.configured.insert(name.into(), Catalog::new(name, connector_name, origin, made));
+        }
+        is_free
+    }
+
+    /// Puts the configured catalogs, and the stored definitions, in service.
+    pub(crate) fn start(&self) -> Result<()> {
+        let definitions = self.store.lock().read()?;
+        for name in definitions.catalogs.keys().filter(|name| self.configured.contains_key(*name)) {
+            tracing::warn!("Catalog '{name}' is the configured one. The one that CREATE CATALOG stored is not in use");
+        }
+        self.publish(definitions);
+        for catalog in self.snapshot().values() {
+            if let Backing::Broken(error) = &catalog.backing {
+                tracing::error!("{error}");
+            }
+        }
         Ok(())
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.0.read().keys().cloned().collect()
+        self.snapshot().keys().cloned().collect()
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {
-        self.0.read().clone()
+        self.current.read().0.clone()
+    }
+
+    pub(crate) fn definitions(&self) -> Arc<Definitions> {
+        self.current.read().1.clone()
+    }
+
+    pub(crate) fn management(&self) -> Management {
+        self.settings.management
+    }
+
+    pub(crate) fn is_disabled(&self, name: &str) -> bool {
+        self.settings.disabled.iter().any(|disabled| disabled == name)
+    }
+
+    pub(crate) fn connect(&self, catalog: &str, connection: &Connection) -> Result<Arc<dyn Connector>> {
+        let (mut connectors, key) = (self.connectors.lock(), (catalog.to_owned(), connection.clone()));
+        if let Some(connector) = connectors.get(&key).and_then(Weak::upgrade) {
+            return Ok(connector);
+        }
+        let connector = (self.settings.connect)(catalog, connection).map_err(|cause| {
+            scrubbed(&error!(InvalidCatalogProperty, "{}", cause.message()), &connection.properties)
+        })?;
+        connectors.retain(|_, connector| connector.strong_count() > 0);
+        connectors.insert(key, Arc::downgrade(&connector));
+        Ok(connector)
+    }
+
+    /// Edits the stored definitions, all or nothing. A connector that they no longer name goes with its last query.
+    pub(crate) fn change(&self, edit: &dyn Fn(&mut Definitions) -> Result<()>) -> Result<()> {
+        let mut store = self.store.lock();
+        self.publish(store.update(edit)?);
+        Ok(())
+    }
+
+    fn publish(&self, definitions: Definitions) {
+        let mut catalogs = self.configured.clone();
+        for (name, definition) in definitions.catalogs.iter().filter(|(name, _)| !self.is_disabled(name)) {
+            catalogs.entry(name.clone()).or_insert_with(|| {
+                let (connection, origin) = (&definition.connection, Origin::Statement(definition.clone()));
+                Catalog::new(name, &connection.connector, origin, self.connect(name, connection))
+            });
+        }
+        if let Some(lake) = catalogs.get_mut(LAKE) {
+            for (schema, tables) in &definitions.tables {
+                let tables = tables.iter().map(|(name, table)| {
+                    (name.clone(), Arc::new(External::new(table.clone(), &definitions.resources, self)))
+                });
+                lake.external.insert(schema.clone(), tables.collect());
+            }
+        }
+        let snapshot = catalogs.into_iter().map(|(name, catalog)| (name, Arc::new(catalog))).collect();
+        *self.current.write() = (Arc::new(snapshot), Arc::new(definitions));
     }
 }

@@ -9,9 +9,9 @@ use lakegate_functions::Evaluator;
 use lakegate_plan::{ColumnId, Environment, Expr, TableName, TableVersion};
 use lakegate_types::{Result, bail, error};
 
-use crate::Engine;
 use crate::builtin::{Builtin, INFORMATION_SCHEMA, Sequences};
-use crate::catalogs::{Backing, Catalog, Snapshot};
+use crate::catalogs::{Backing, Catalog, External, Snapshot};
+use crate::{Engine, Query, Session};
 
 type OfferedFunction = (Arc<dyn Connector>, Arc<dyn TableFunction>);
 
@@ -44,6 +44,8 @@ impl Found {
 #[derive(Clone)]
 pub(crate) struct Directory {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) query: Arc<Query>,
+    pub(crate) session: Arc<Session>,
     pub(crate) catalogs: Snapshot,
     pub(crate) environment: Arc<Environment>,
 }
@@ -82,6 +84,10 @@ impl Directory {
     /// In order, and empty if there is no such schema.
     pub(crate) async fn tables(&self, catalog: &str, schema: &str) -> Result<Vec<TableListing>> {
         let mut tables = self.connector_of_schema(catalog, schema)?.tables(schema).await?;
+        if let Some(external) = self.catalog(catalog)?.external.get(schema) {
+            tables.retain(|listed| !external.contains_key(&listed.name));
+            tables.extend(external.keys().map(|name| TableListing { name: name.clone(), kind: TableKind::Table }));
+        }
         tables.sort_by(|left, right| left.name.cmp(&right.name));
         Ok(tables)
     }
@@ -99,7 +105,14 @@ impl Directory {
         Ok(())
     }
 
+    pub(crate) fn external(&self, name: &TableName) -> Option<&Arc<External>> {
+        self.catalogs.get(&name.catalog)?.external.get(&name.schema)?.get(&name.table)
+    }
+
     pub(crate) async fn find_table(&self, name: &TableName, version: Option<&TableVersion>) -> Result<Option<Source>> {
+        if let Some(external) = self.external(name) {
+            return external.open(version).await.map(Some);
+        }
         let connector = self.connector_of_schema(&name.catalog, &name.schema)?;
         let table = connector.table(&name.schema, &name.table, version).await?;
         Ok(table.map(|table| Source { connector, table }))

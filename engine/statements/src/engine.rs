@@ -64,7 +64,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(settings: Settings) -> Result<Arc<Self>> {
+    pub fn new(catalogs: Catalogs, settings: Settings) -> Result<Arc<Self>> {
+        catalogs.start()?;
         let executor = Executor::new(lakegate_execution::Settings {
             memory_limit: settings.memory_limit,
             spill_directory: settings.spill_directory.clone(),
@@ -72,7 +73,7 @@ impl Engine {
             io: settings.io.clone(),
         })?;
         Ok(Arc::new(Self {
-            catalogs: Catalogs::new(),
+            catalogs,
             queries: Queries::new(settings.max_history),
             transactions: Transactions::default(),
             executor,

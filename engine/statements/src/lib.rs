@@ -14,10 +14,10 @@ mod sql_text;
 mod statements;
 mod transactions;
 
-pub use catalogs::Catalogs;
+pub use catalogs::{CatalogDefinition, CatalogSettings, Catalogs, Connect, Connection, LAKE, Management, Origin};
 pub use engine::{Delivery, Engine, Node, Settings, TRINO_VERSION, query_runtime};
 pub use lakegate_functions::variant;
-pub use query::{Queries, Query, State, Status};
+pub use query::{Queries, Query, Splits, State, Status};
 pub use response::{Response, ResultColumn};
 pub use session::{Capabilities, Session, SessionChange, VariantFormat};
 pub use sql_text::type_as_sql;

@@ -13,6 +13,7 @@ use lakegate_syntax::ast::TransactionMode;
 use lakegate_types::{Result, Value, bail, error};
 
 use crate::Query;
+use crate::catalogs::ExternalTable;
 use crate::directory::{Directory, Found};
 use crate::properties::Values;
 
@@ -71,6 +72,7 @@ impl<'a> Tables<'a> {
         if let Some(level) = self.repeatable.filter(|_| !source.connector.suits_any_isolation_level()) {
             bail!(UnsupportedIsolationLevel, "Catalog '{}' does not support {level}; use READ COMMITTED", name.catalog);
         }
+        self.query.use_catalog(&name.catalog);
         let mut sources = self.sources.borrow_mut();
         let columns = source.table.columns().to_vec();
         let table = Arc::new(TableInfo { id: TableId(sources.len()), name: name.clone(), columns });
@@ -90,6 +92,10 @@ impl Metadata for Tables<'_> {
             return Ok(named.clone());
         }
         let named = match self.wait(self.directory.relation(name, version))? {
+            Found::Table(ref found) if let Some(external) = ExternalTable::of(&*found.table) => {
+                let source = Source { connector: found.connector.clone(), table: external.source.clone() };
+                Named::External(self.add(name, source)?, external.declared())
+            }
             Found::Table(source) => Named::Table(self.add(name, source)?),
             Found::View(_) if self.defined_view.borrow().as_ref() == Some(name) => {
                 bail!(ViewIsRecursive, "Statement would create a recursive view")
@@ -141,6 +147,12 @@ impl Metadata for Tables<'_> {
         let operation = match derivation.operation {
             Operation::Aggregate { keys, calls } => Operation::Aggregate { keys, calls },
             Operation::TopN { keys, count } => Operation::TopN { keys, count },
+            // External tables are in one catalog, whatever their sources.
+            Operation::Join { right, .. }
+                if !Arc::ptr_eq(&self.source(right)?.connector, &self.source(table.id)?.connector) =>
+            {
+                return Ok(None);
+            }
             Operation::Join { kind, right, right_filters, condition } => {
                 Operation::Join { kind, right: self.source(right)?.table, right_filters, condition }
             }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use lakegate_execution::Progress;
+use lakegate_syntax::without_secrets;
 use lakegate_types::{Error, ErrorKind, Result, bail};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,10 @@ use crate::{Session, SessionChange};
 
 /// The history holds at most this much SQL, however many queries it may list.
 const MAX_HISTORY_BYTES: usize = 32 << 20;
+
+const MAX_WARNINGS: usize = 20;
+/// A join reads its larger side last, so a scan that has yet to start counts as this many times those that have.
+const WAITING_SCAN_FACTOR: u64 = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum State {
@@ -54,16 +59,33 @@ pub struct Status {
     pub is_irrevocable: bool,
 }
 
+/// A query's work, as progress bars count it.
+#[derive(Debug, Clone, Copy)]
+pub struct Splits {
+    /// An estimate, for the scans that have not started.
+    pub queued: u64,
+    pub running: u64,
+    pub completed: u64,
+    pub total: u64,
+    pub percentage: f64,
+}
+
 pub struct Query {
     pub id: String,
+    /// As it may be shown.
     pub sql: String,
     pub user: String,
     pub source: Option<String>,
+    pub catalog: Option<String>,
+    pub schema: Option<String>,
     pub created: Timestamp,
     pub progress: Arc<Progress>,
+    /// The submitted text, if it may hold secrets, until the query starts or ends.
+    secret_sql: Mutex<Option<String>>,
     clock: Instant,
     status: Mutex<Status>,
     changes: Mutex<Vec<SessionChange>>,
+    warnings: Mutex<Vec<String>>,
     transaction: Mutex<Option<Arc<Transaction>>>,
     ended: CancellationToken,
     list: Weak<Mutex<List>>,
@@ -74,8 +96,46 @@ impl Query {
         self.status.lock().clone()
     }
 
+    pub(crate) fn take_secret_sql(&self) -> Option<String> {
+        self.secret_sql.lock().take()
+    }
+
     pub fn age(&self) -> Duration {
         self.clock.elapsed()
+    }
+
+    /// The splits, for a client that is told of `state`.
+    pub fn splits(&self, state: State) -> Splits {
+        let Progress { waiting_scans, total_splits, completed_splits, .. } = &*self.progress;
+        let [waiting, completed, listed] =
+            [waiting_scans, completed_splits, total_splits].map(|counter| counter.load(Ordering::Relaxed));
+        let completed = if state == State::Finished { listed } else { completed.min(listed) };
+        let (queued, running) = match state {
+            State::Finished | State::Failed => (0, 0),
+            _ => (listed.saturating_mul(WAITING_SCAN_FACTOR * waiting.min(1)).max(waiting), listed - completed),
+        };
+        let total = listed.saturating_add(queued);
+        let percentage = if state == State::Finished { 100.0 } else { 100.0 * completed as f64 / total.max(1) as f64 };
+        Splits { queued, running, completed, total, percentage }
+    }
+
+    /// What was left out of the answer, and why.
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().clone()
+    }
+
+    pub(crate) fn warn(&self, message: String) {
+        tracing::warn!("{message}");
+        let mut warnings = self.warnings.lock();
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&message) {
+            warnings.push(message);
+        }
+    }
+
+    pub(crate) fn use_catalog(&self, catalog: &str) {
+        if let Some(transaction) = &*self.transaction.lock() {
+            transaction.catalogs.lock().insert(catalog.to_owned());
+        }
     }
 
     pub fn record_heartbeat(&self) {
@@ -116,6 +176,7 @@ impl Query {
             transaction.abort();
         }
         drop(status);
+        self.take_secret_sql();
         self.ended.cancel();
         if let Some(list) = self.list.upgrade() {
             list.lock().retire(self);
@@ -208,22 +269,35 @@ impl Queries {
     /// Lists a new query, which stays queued until it is started or ended.
     pub fn create(&self, sql: String, session: &Session) -> Arc<Query> {
         let (created, number) = (Timestamp::now(), self.created.fetch_add(1, Ordering::Relaxed));
+        let (sql, secret_sql) = match without_secrets(&sql, &|name| session.prepared.get(name).map(String::as_str)) {
+            Some(shown) => (shown, Some(sql)),
+            None => (sql, None),
+        };
         let query = Arc::new(Query {
             id: format!("{}_{:05}_{}", created.strftime("%Y%m%d_%H%M%S"), number % 100_000, self.suffix),
             sql,
             user: session.user.clone(),
             source: session.source.clone(),
+            catalog: session.catalog.clone(),
+            schema: session.schema.clone(),
             created,
             progress: Arc::default(),
+            secret_sql: Mutex::new(secret_sql),
             clock: Instant::now(),
             status: Mutex::default(),
             changes: Mutex::default(),
+            warnings: Mutex::default(),
             transaction: Mutex::default(),
             ended: CancellationToken::new(),
             list: Arc::downgrade(&self.list),
         });
         self.list.lock().by_id.insert(query.id.clone(), query.clone());
         query
+    }
+
+    /// Those of [`Self::all`] that the session's user may see.
+    pub fn visible_to(&self, session: &Session) -> Vec<Arc<Query>> {
+        self.all().into_iter().filter(|query| session.may_act_for(&query.user)).collect()
     }
 
     pub fn get(&self, id: &str) -> Option<Arc<Query>> {

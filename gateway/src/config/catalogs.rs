@@ -1,50 +1,99 @@
-//! The catalogs in `etc/catalog`.
+//! The catalogs in `etc/catalog`, and the settings for those that statements create.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use lakegate_connector::Properties;
-use lakegate_engine::Catalogs;
-use lakegate_types::Result;
+use lakegate_engine::{CatalogDefinition, CatalogSettings, Catalogs, Connection, LAKE, Management, Origin};
+use lakegate_security::Etc;
+use lakegate_types::{Result, bail};
+use tokio::runtime::Handle;
 
-use super::file::{in_file, read_settings};
-use crate::connectors::{self, ICEBERG, LAKE, TPCH};
+use super::Folder;
+use super::file::{in_file, read_as_written, read_settings};
+use crate::connectors::{self, ICEBERG, TPCH};
 
-pub(crate) struct CatalogFiles {
-    pub(super) folder: PathBuf,
-    pub(super) disabled: Vec<String>,
+const CONNECTOR_NAME: &str = "connector.name";
+const MANAGEMENT: &str = "catalog.management";
+
+pub(crate) struct CatalogConfig {
+    folder: PathBuf,
+    disabled: Vec<String>,
+    management: Management,
+    in_memory: bool,
 }
 
-/// Adds a catalog for each file, and `tpch` and `lake` unless one has their name. A faulty file breaks only its own
-/// catalog.
-pub(crate) fn add_catalogs(files: &CatalogFiles, data: &Path, catalogs: &Catalogs) -> Result<()> {
-    for path in properties_files(&files.folder).map_err(|cause| in_file(files.folder.display(), &cause))? {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        if files.disabled.contains(&name) {
-            continue;
+impl CatalogConfig {
+    pub(super) fn take(properties: &mut Properties, etc: &Path) -> Result<Self> {
+        let configured = properties.take("catalog.config-dir").map(|folder| Folder(etc).resolve(&folder));
+        if let Some(folder) = configured.as_ref().filter(|folder| !folder.is_dir()) {
+            bail!(ConfigurationInvalid, "Property 'catalog.config-dir' names {}, which is no folder", folder.display());
         }
-        let origin = path.display().to_string();
-        let mut connector_name = String::new();
-        let connector = read_settings(&path, &[]).and_then(|settings| {
-            let mut properties = Properties::new(settings);
-            connector_name = properties.require("connector.name").map_err(|cause| in_file(&origin, &cause))?;
-            connectors::create(&name, &connector_name, properties, &origin)
+        let management = properties.take_as(MANAGEMENT, "static or dynamic", |text| match &*text.to_lowercase() {
+            "static" => Some(Management::Static),
+            "dynamic" => Some(Management::Dynamic),
+            // Trino's container image takes it from a variable that only the image sets.
+            unset if unset.starts_with("${env:") => {
+                tracing::info!("ignoring '{MANAGEMENT}', whose variable is not set");
+                Some(Management::Administrators)
+            }
+            _ => None,
+        })?;
+        let management = management.unwrap_or(Management::Administrators);
+        let in_memory = properties.take_choice("catalog.store", &[("file", false), ("memory", true)])? == Some(true);
+        if in_memory && management == Management::Static {
+            bail!(ConfigurationInvalid, "Property 'catalog.store' cannot be memory while '{MANAGEMENT}' is static");
+        }
+        let disabled = properties.take("catalog.disabled-catalogs").unwrap_or_default();
+        Ok(Self {
+            folder: configured.unwrap_or_else(|| etc.join("catalog")),
+            disabled: disabled.split(',').map(|name| name.trim().to_lowercase()).collect(),
+            management,
+            in_memory,
+        })
+    }
+
+    /// A catalog for each file, and `tpch` and `lake` unless one has their name. A faulty file breaks only its own
+    /// catalog.
+    pub(crate) fn catalogs(&self, data: &Path) -> Result<Catalogs> {
+        let io = Handle::current();
+        let mut catalogs = Catalogs::new(CatalogSettings {
+            management: self.management,
+            folder: (!self.in_memory).then(|| data.join("catalogs")),
+            disabled: self.disabled.clone(),
+            connect: Box::new(move |name, Connection { connector, properties }| {
+                let _on_io_runtime = io.enter();
+                connectors::create(name, connector, Properties::new(properties.clone()), &format!("Catalog '{name}'"))
+            }),
         });
-        if let Err(cause) = &connector {
-            tracing::error!("Catalog '{name}' failed to start: {cause}");
+        for path in properties_files(&self.folder).map_err(|cause| in_file(self.folder.display(), &cause))? {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+            if self.in_memory {
+                tracing::warn!("{}: ignoring this file, as Trino does when catalog.store is memory", path.display());
+            } else if !self.disabled.contains(&name) {
+                add_file(&mut catalogs, &name, &path);
+            }
         }
-        if let Err(cause) = catalogs.add(&name, &connector_name, connector) {
-            tracing::error!("{origin} is not loaded: {cause}");
-        }
+        catalogs.add(LAKE, ICEBERG, Origin::BuiltIn, connectors::lake(data));
+        catalogs.add(TPCH, TPCH, Origin::BuiltIn, connectors::create(TPCH, TPCH, Properties::default(), TPCH));
+        Ok(catalogs)
     }
-    let is_free = |built_in: &str| !catalogs.names().iter().chain(&files.disabled).any(|name| name == built_in);
-    if is_free(LAKE) {
-        catalogs.add(LAKE, ICEBERG, connectors::lake(data))?;
+}
+
+fn add_file(catalogs: &mut Catalogs, name: &str, path: &Path) {
+    let origin = path.display().to_string();
+    let mut connection = Connection::default();
+    let connector = read_settings(path, &[]).and_then(|settings| {
+        let mut properties = Properties::new(settings);
+        connection.connector = properties.require(CONNECTOR_NAME).map_err(|cause| in_file(&origin, &cause))?;
+        connection.properties.extend(read_as_written(path)?.into_iter().filter(|(name, _)| name != CONNECTOR_NAME));
+        connectors::create(name, &connection.connector, properties, &origin)
+    });
+    let connector_name = connection.connector.clone();
+    let file = Origin::File(path.into(), CatalogDefinition { connection, comment: None });
+    if !catalogs.add(name, &connector_name, file, connector) {
+        tracing::error!("{origin} is not loaded: Catalog '{name}' already exists");
     }
-    if is_free(TPCH) {
-        catalogs.add(TPCH, TPCH, connectors::create(TPCH, TPCH, Properties::default(), TPCH))?;
-    }
-    Ok(())
 }
 
 fn properties_files(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -15,22 +15,27 @@ pub(crate) fn in_file(file: impl Display, cause: &dyn Display) -> Error {
     error!(ConfigurationInvalid, "{file}: {cause}")
 }
 
-/// The file's settings in order, trimmed, and with each `${ENV:NAME}` replaced. The variables of `ignored`
-/// settings need not be set, as Trino's container image names some that only it defines.
-pub(super) fn read_settings(path: &Path, ignored: &[&str]) -> Result<Vec<(String, String)>> {
+/// The file's settings in order, trimmed.
+pub(super) fn read_as_written(path: &Path) -> Result<Vec<(String, String)>> {
     let failed = |cause: &dyn Display| in_file(path.display(), cause);
     let text = fs::read_to_string(path).map_err(|cause| failed(&cause))?;
     let mut settings = Vec::new();
     PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-        .read_into(|name, value| settings.push((name, value)))
+        .read_into(|name, value| settings.push((name, value.trim().to_owned())))
         // The parser's own message may quote a secret.
         .map_err(|cause| failed(&format!("line {} has a malformed escape", cause.line_number().unwrap_or(1))))?;
-    let expand = |(name, value): (String, String)| match with_variables(value.trim()) {
+    Ok(settings)
+}
+
+/// The file's settings with each `${ENV:NAME}` replaced. The variables of `ignored` settings need not be set, as
+/// Trino's container image names some that only it defines.
+pub(super) fn read_settings(path: &Path, ignored: &[&str]) -> Result<Vec<(String, String)>> {
+    let expand = |(name, value): (String, String)| match with_variables(&value) {
         Ok(value) => Ok((name, value)),
         Err(_) if Properties::matches(ignored, &name) => Ok((name, value)),
-        Err(problem) => Err(failed(&format!("Property '{name}' {problem}"))),
+        Err(problem) => Err(in_file(path.display(), &format!("Property '{name}' {problem}"))),
     };
-    settings.into_iter().map(expand).collect()
+    read_as_written(path)?.into_iter().map(expand).collect()
 }
 
 fn with_variables(mut rest: &str) -> Result<String, String> {

@@ -2,21 +2,22 @@
 
 mod catalogs;
 mod file;
+mod folder;
 mod trino_only;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::net::{IpAddr, Ipv4Addr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use lakegate_connector::Properties;
+use lakegate_security::Network;
 use lakegate_types::{Dialect, Result, Zone, bail};
 use sysinfo::System;
 
-use self::catalogs::CatalogFiles;
-pub(crate) use self::catalogs::add_catalogs;
+use self::catalogs::CatalogConfig;
 pub(crate) use self::file::in_file;
+pub(crate) use self::folder::Folder;
 use crate::protocol;
 
 /// The rest is for what operators do not count, such as pages on their way to clients, and for the page cache.
@@ -30,14 +31,13 @@ const TIME_LIMITS: [(&str, &str); 3] = [
 ];
 
 pub(crate) struct Config {
-    pub(crate) address: IpAddr,
-    pub(crate) port: u16,
+    pub(crate) network: Network,
     pub(crate) dialect: Dialect,
     pub(crate) memory_limit: usize,
     pub(crate) max_history: usize,
     pub(crate) property_defaults: BTreeMap<String, String>,
     pub(crate) default_zone: Zone,
-    pub(crate) catalogs: CatalogFiles,
+    pub(crate) catalogs: CatalogConfig,
     pub(crate) protocol: protocol::Settings,
 }
 
@@ -65,45 +65,24 @@ impl Config {
     }
 
     fn take(properties: &mut Properties, etc: &Path, default_zone: Zone) -> Result<Self> {
-        let loopback = |text: &str| text.parse().ok().filter(IpAddr::is_loopback);
-        let address =
-            properties.take_as("node.bind-ip", "a loopback address, as there is no authentication", loopback)?;
         let mut flag = |name| properties.take_bool(name).map(Option::unwrap_or_default);
         let dialect = Dialect {
             legacy_decimal_arithmetic: flag("deprecated.legacy-arithmetic-decimal-operators")?,
             legacy_varchar_to_char: flag("deprecated.legacy-varchar-to-char-coercion")?,
         };
-        let disabled = properties.take("catalog.disabled-catalogs").unwrap_or_default();
-        let catalogs = CatalogFiles {
-            folder: match properties.take("catalog.config-dir") {
-                Some(folder) => catalog_folder(etc, Path::new(&folder))?,
-                None => etc.join("catalog"),
-            },
-            disabled: disabled.split(',').map(|name| name.trim().to_lowercase()).collect(),
-        };
         let config = Self {
-            address: address.unwrap_or(Ipv4Addr::LOCALHOST.into()),
-            port: properties.take_number("http-server.http.port")?.unwrap_or(8080),
+            network: Network::take(properties, &Folder(etc))?,
             dialect,
             memory_limit: memory_limit(properties)?,
             max_history: properties.take_number("query.max-history")?.unwrap_or(100),
             property_defaults: property_defaults(properties)?,
             default_zone,
-            catalogs,
+            catalogs: CatalogConfig::take(properties, etc)?,
             protocol: protocol_settings(properties)?,
         };
         trino_only::account_for_settings(properties)?;
         Ok(config)
     }
-}
-
-/// Trino runs in a folder where `etc` is a link to its configuration, and resolves relative paths there.
-fn catalog_folder(etc: &Path, configured: &Path) -> Result<PathBuf> {
-    let folder = configured.strip_prefix("etc").map_or(configured.into(), |inside| etc.join(inside));
-    if !folder.is_dir() {
-        bail!(ConfigurationInvalid, "Property 'catalog.config-dir' names {}, which is no folder", folder.display());
-    }
-    Ok(folder)
 }
 
 /// The one JVM option that changes answers: the time zone of clients that name none.

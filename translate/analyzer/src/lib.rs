@@ -31,7 +31,7 @@ use crate::scope::{Field, Relation, Scope};
 
 pub use data_type::resolve_type;
 pub use modify::{Target, analyze_modification, analyze_new_rows, analyze_selection, analyze_stored_query};
-pub use relation::parse_view;
+pub use relation::{can_declare, parse_view};
 
 /// What a statement's meaning depends on, apart from its text.
 pub struct Context<'a> {

@@ -80,6 +80,8 @@ pub struct View {
 pub enum Named {
     Table(Arc<TableInfo>),
     View(Arc<View>),
+    /// Some columns of a source's table, each with its position there, under the types that a user declared.
+    External(Arc<TableInfo>, Arc<[(usize, ColumnInfo)]>),
 }
 
 /// A table function's parameter, which takes a constant.

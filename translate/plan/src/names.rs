@@ -21,6 +21,8 @@ pub const HAS_KEY_BIT: &str = "$has_key_bit";
 /// `(state, state -> state)`: a loop of a SQL routine. A state is a row whose first field is a `bigint`, which starts
 /// as one constant. The lambda is applied until that field changes.
 pub const LOOP: &str = "$loop";
+/// `(source, declared)`: `declared`, which is the same value as `source` in another type, unless it fails.
+pub const DECLARED: &str = "$declared";
 /// `(column, query)`: a filter that only its source can evaluate.
 pub const ESQUERY: &str = "esquery";
 

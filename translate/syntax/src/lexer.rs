@@ -60,9 +60,41 @@ pub fn is_reserved(word: &str) -> bool {
 
 /// The tokens of `sql`, without the end marker, and the location just past the text.
 pub(crate) fn tokenize(sql: &str) -> Result<(Vec<Token<'_>>, Location)> {
-    let masked = mask(sql);
+    let lexer = read(sql);
+    let what = match lexer.rest().as_bytes().first() {
+        None => return Ok((lexer.tokens, lexer.location)),
+        Some(b'/') => "comment",
+        Some(b'"' | b'`') => "quoted identifier",
+        Some(_) => "string",
+    };
+    Err(error!(SyntaxError, "Unterminated {what}").at(lexer.location))
+}
+
+/// The tokens of any text. What is left unterminated is one last string.
+pub(crate) fn tokenize_leniently(sql: &str) -> Vec<Token<'_>> {
+    let mut lexer = read(sql);
+    if !lexer.rest().is_empty() {
+        lexer.push(Kind::String, lexer.rest().len());
+    }
+    lexer.tokens
+}
+
+/// Reads as far as it can. In StarRocks' `CREATE EXTERNAL` statements alone, a backslash escapes a quote.
+fn read(sql: &str) -> Lexer<'_> {
+    let lexer = read_masked(sql, &mask(sql));
+    let is_external = |pair: &[Token]| {
+        pair.iter().zip(["CREATE", "EXTERNAL"]).all(|(token, word)| token.text.eq_ignore_ascii_case(word))
+    };
+    if !sql.contains('\\') || !lexer.tokens.windows(2).any(is_external) {
+        return lexer;
+    }
+    read_masked(sql, &mask(&sql.replace(r"\\", ",,").replace(r"\'", ",,").replace("\\\"", ",,")))
+}
+
+fn read_masked<'a>(sql: &'a str, masked: &str) -> Lexer<'a> {
     let mut pieces = Vec::new();
-    let complete = Tokenizer::new(&Masked, &masked).tokenize_with_location_into_buf(&mut pieces).is_ok();
+    // It fails where something is unterminated, and that is left unread.
+    _ = Tokenizer::new(&Masked, masked).tokenize_with_location_into_buf(&mut pieces);
     let line_starts: Vec<usize> = std::iter::once(0).chain(masked.match_indices('\n').map(|(at, _)| at + 1)).collect();
 
     let mut lexer = Lexer { sql, offset: 0, location: Location { line: 1, column: 1 }, tokens: Vec::new() };
@@ -81,15 +113,7 @@ pub(crate) fn tokenize(sql: &str) -> Result<(Vec<Token<'_>>, Location)> {
             }
         }
     }
-    if !complete {
-        let what = match lexer.rest().as_bytes().first() {
-            Some(b'/') => "comment",
-            Some(b'"' | b'`') => "quoted identifier",
-            _ => "string",
-        };
-        return Err(error!(SyntaxError, "Unterminated {what}").at(lexer.location));
-    }
-    Ok((lexer.tokens, lexer.location))
+    lexer
 }
 
 /// A copy of `sql`, byte for byte, in which a word is all `a`s and any symbol that cannot open or close quoted text

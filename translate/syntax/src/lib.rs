@@ -6,6 +6,7 @@ pub mod ast;
 mod lexer;
 mod parser;
 mod printer;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ pub use lakegate_types::with_stack;
 pub use lexer::is_reserved;
 use parser::Parser;
 pub use printer::lay_out;
+pub use secrets::{HIDDEN, without_secrets};
 
 /// The most levels that a statement may have, so that dropping or walking its tree cannot overflow a stack.
 /// A parenthesis, a call, a join and each operator, as in `a + b + c`, count as one; a subquery counts as about three.
@@ -29,7 +31,7 @@ pub fn parse_statement(sql: &str) -> Result<Statement> {
 
 /// Parses one statement, and counts its `?` parameters.
 pub fn parse_statement_with_parameters(sql: &str) -> Result<(Statement, usize)> {
-    Parser::parse(sql, Parser::statement)
+    Parser::parse(sql, Parser::statement).map_err(|error| secrets::error_without_secrets(sql, error))
 }
 
 pub fn parse_expression(sql: &str) -> Result<Expr> {

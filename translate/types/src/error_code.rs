@@ -190,6 +190,7 @@ error_codes! {
     GenericInternalError = ("GENERIC_INTERNAL_ERROR", 65536, Internal),
     ServerShuttingDown = ("SERVER_SHUTTING_DOWN", 65545, Internal),
     ConfigurationInvalid = ("CONFIGURATION_INVALID", 65559, Internal),
+    CatalogStoreError = ("CATALOG_STORE_ERROR", 65566, Internal),
     GenericInsufficientResources = ("GENERIC_INSUFFICIENT_RESOURCES", 131072, InsufficientResources),
     QueryQueueFull = ("QUERY_QUEUE_FULL", 131074, InsufficientResources),
     ExceededTimeLimit = ("EXCEEDED_TIME_LIMIT", 131075, InsufficientResources),

@@ -29,6 +29,7 @@ pub(crate) fn register(registry: &mut Registry) {
     );
     // It fails for a NULL column too, where the source might have matched the document.
     registry.add(format!("{}(T, varchar) -> boolean", names::ESQUERY), arrays(move |_| Err(unpushed.clone())));
+    registry.add(format!("{}(S, T) -> T", names::DECLARED), arrays(|input| input.array(1)));
     registry.prepare("typeof(T) -> varchar", |call| Ok(constant_text(call.ty(0).to_string())));
     registry.add("fail(varchar) -> unknown", rows(|message: &str| fail(0, message)));
     registry.add("fail(integer, varchar) -> unknown", rows(fail));

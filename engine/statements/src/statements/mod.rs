@@ -1,14 +1,18 @@
 //! From a statement's text to its response. All of this runs on a thread that may block.
 
 mod call;
+mod catalog;
 mod change;
 mod definition;
+mod explain;
 mod limits;
+mod locations;
 mod prepared;
 mod query;
 mod session;
 mod show;
 mod show_create;
+mod statistics;
 mod transaction;
 mod write;
 
@@ -29,11 +33,13 @@ use crate::{Engine, Query, Response, Session};
 
 pub(crate) fn run(engine: &Arc<Engine>, query: &Arc<Query>, session: &Session) -> Result<Response> {
     query.begin_planning();
-    let transaction = session.transaction.as_deref().map(|id| engine.transactions.get(id));
+    let transaction = session.transaction.as_deref().map(|id| engine.transactions.get(id, session));
     if let Some(Ok(transaction)) = &transaction {
         query.join(transaction.clone());
     }
-    let submitted = Submitted::parse(&query.sql, session, engine.settings.max_query_length)?;
+    let secret_sql = query.take_secret_sql();
+    let submitted =
+        Submitted::parse(secret_sql.as_ref().unwrap_or(&query.sql), session, engine.settings.max_query_length)?;
     let transaction = transaction::admit(transaction, &submitted.statement)?;
     let values = Values::new(&engine.settings.property_defaults, &session.properties, &engine.catalogs.snapshot())?;
     let new_run = |values| Run::new(engine, query, session, transaction.clone(), &submitted.arguments, values);
@@ -97,8 +103,14 @@ impl<'a> Run<'a> {
             language: session.language.clone().unwrap_or_else(|| "en-US".into()),
         });
         let functions = Registry(environment.clone());
-        let directory = Directory { engine: engine.clone(), catalogs: engine.catalogs.snapshot(), environment };
-        let tables = Tables::new(directory, query, transaction.as_ref().and_then(|open| open.repeatable));
+        let directory = Directory {
+            engine: engine.clone(),
+            session: Arc::new(session.clone()),
+            query: query.clone(),
+            catalogs: engine.catalogs.snapshot(),
+            environment,
+        };
+        let tables = Tables::new(directory, query, transaction.as_ref().and_then(|open| open.repeatable()));
         Ok(Self { engine, query, session, transaction, arguments, values, tables, functions })
     }
 
@@ -128,6 +140,7 @@ impl<'a> Run<'a> {
             Statement::Commit => self.commit(),
             Statement::Rollback => self.rollback(),
             Statement::Call { name, arguments } => self.call(name, arguments),
+            Statement::Catalog(statement) => self.catalog_statement(statement),
             Statement::Define(definition) => self.define(definition),
             Statement::CreateTable(create) if let TableContents::Elements(elements) = &create.contents => {
                 self.create_empty_table(create, elements)

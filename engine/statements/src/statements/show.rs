@@ -1,9 +1,9 @@
 //! The `SHOW` family.
 
 use itertools::Itertools;
-use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, Statistics, names};
+use lakegate_plan::{ColumnId, Expr, FunctionKind, Op, names};
 use lakegate_syntax::ast::{Ident, LikePattern, QualifiedName, Show};
-use lakegate_types::{Result, Type, Value, bail, text};
+use lakegate_types::{Result, Type, Value, bail};
 
 use super::Run;
 use crate::directory::Found;
@@ -52,6 +52,8 @@ impl Run<'_> {
             Show::Functions { schema, like } => self.show_functions(schema.as_ref(), like),
             Show::Session { like } => self.show_session(like),
             Show::Create { kind, name } => self.show_create(*kind, name),
+            Show::CreateCatalog(name) => self.show_create_catalog(name),
+            Show::Resources => self.show_resources(),
             Show::Roles { catalog, .. } => {
                 self.refuse_catalog_roles(catalog.as_ref())?;
                 Response::rows(text_columns(["Role"]), &[])
@@ -60,8 +62,8 @@ impl Run<'_> {
                 self.refuse_catalog_roles(catalog.as_ref())?;
                 Response::rows(text_columns(["Role Grants"]), &[])
             }
-            Show::Stats { table } => self.show_statistics(table),
-            Show::QueryStats(_) => bail!(NotSupported, "SHOW STATS is supported only for a table, not for a query"),
+            Show::Stats { table } => self.show_table_statistics(table),
+            Show::QueryStats(query) => self.show_query_statistics(query),
             Show::Grants { on } => {
                 on.iter().try_for_each(|object| self.named_table(&object.name).map(drop))?;
                 let who = ["Grantor", "Grantor Type", "Grantee", "Grantee Type"];
@@ -87,42 +89,9 @@ impl Run<'_> {
         Response::rows(columns, &rows)
     }
 
-    fn named_table(&self, name: &QualifiedName) -> Result<Found> {
+    pub(super) fn named_table(&self, name: &QualifiedName) -> Result<Found> {
         let found = self.tables.wait(self.directory().relation(&self.object_name(name)?, None));
         found.map_err(|error| error.at(name.location))
-    }
-
-    /// A row for each column, and then one for the table.
-    fn show_statistics(&self, name: &QualifiedName) -> Result<Response> {
-        let table = self.named_table(name)?;
-        let statistics = match &table {
-            Found::Table(source) => self.tables.wait(source.table.statistics())?,
-            Found::View(_) => Statistics::default(),
-        };
-        let number = |number: Option<f64>| number.map_or(Value::Null, Value::Float);
-        let mut rows = Vec::new();
-        for (position, column) in table.columns().iter().enumerate().filter(|(_, column)| !column.hidden) {
-            let known = statistics.columns.get(position).cloned().unwrap_or_default();
-            let mut row = text_row([&column.name]);
-            row.extend([None, known.distinct, known.null_fraction, None].map(number));
-            let bounds = known.bounds.filter(|_| column.ty.is_numeric() || column.ty == Type::Date);
-            for bound in bounds.into_iter().flat_map(<[Value; 2]>::from) {
-                let mut shown = String::new();
-                _ = match bound.as_i128() {
-                    Some(stored) => text::write_integer_form(&mut shown, &column.ty, stored),
-                    None => text::write_literal(&mut shown, &column.ty, &bound),
-                };
-                row.push(Value::text(shown));
-            }
-            rows.push(row);
-        }
-        rows.push([None, None, None, None, statistics.rows].map(number).into());
-        let numbers =
-            ["data_size", "distinct_values_count", "nulls_fraction", "row_count"].map(|name| (name, Type::Double));
-        Response::rows(
-            [text_columns(["column_name"]), numbers.into(), text_columns(["low_value", "high_value"])].concat(),
-            &rows,
-        )
     }
 
     fn show_functions(&self, schema: Option<&QualifiedName>, like: &Option<LikePattern>) -> Result<Response> {

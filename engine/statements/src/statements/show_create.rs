@@ -30,6 +30,9 @@ impl Run<'_> {
 
     fn relation_text(&self, kind: ObjectKind, name: &QualifiedName) -> Result<(&'static str, String)> {
         let (name, wanted) = (self.object_name(name)?, kind.as_str().to_lowercase());
+        if let Some(text) = self.external_table_text(&name)?.filter(|_| kind == ObjectKind::Table) {
+            return Ok(("Create Table", text));
+        }
         match (kind, self.find(&name)?) {
             (ObjectKind::Table, Some(Found::Table(source))) => Ok(("Create Table", table_text(&name, &*source.table)?)),
             (ObjectKind::View, Some(Found::View(view))) => Ok(("Create View", view_text(&name, &view)?)),
@@ -63,7 +66,7 @@ fn full_name(name: &TableName) -> String {
     [&name.catalog, &name.schema, &name.table].map(|part| identifier(part)).join(".")
 }
 
-fn comment(before: &str, text: Option<&str>) -> String {
+pub(super) fn comment(before: &str, text: Option<&str>) -> String {
     text.map_or(String::new(), |text| format!("{before}COMMENT {}", string(text)))
 }
 

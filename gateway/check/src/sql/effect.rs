@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_syntax::ast::{Expr, ExprKind, Statement};
+use lakegate_syntax::ast::{CatalogStatement, Expr, ExprKind, Statement};
 use lakegate_syntax::{is_reserved, parse_statement};
 
 use super::tokens::{replace, tokens};
@@ -86,6 +86,7 @@ fn effect(statement: Option<&Statement>, sql: &str, prepared: Option<&BTreeMap<S
                 None => Effect::Write,
             }
         }
+        Statement::Catalog(statement) if matches!(**statement, CatalogStatement::Set(_)) => Effect::Session,
         Statement::Use { .. }
         | Statement::SetSession { .. }
         | Statement::ResetSession { .. }

@@ -25,7 +25,7 @@ impl Analyzer<'_> {
     }
 
     /// Whether some text in `value` has more characters than `ty` holds, apart from trailing spaces.
-    fn is_too_long(&mut self, value: Expr, ty: &Type) -> Result<Expr> {
+    pub(crate) fn is_too_long(&mut self, value: Expr, ty: &Type) -> Result<Expr> {
         if !may_truncate(&value.ty, ty) {
             return Ok(Expr::boolean(false));
         }

@@ -1,5 +1,6 @@
 //! What a `FROM` clause holds.
 
+mod external;
 mod join;
 mod match_recognize;
 mod nearest;
@@ -14,6 +15,7 @@ use lakegate_plan::{Comparison, Expr, Plan, with_stack};
 use lakegate_syntax::ast::{self, Ident, RelationKind};
 use lakegate_types::{Result, Type, Value, bail};
 
+pub use external::can_declare;
 pub(crate) use view::OpenView;
 pub use view::parse_view;
 

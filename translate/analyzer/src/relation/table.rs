@@ -31,6 +31,7 @@ impl<'a> Analyzer<'a> {
         let version = period.map(|period| self.version(period).map_err(|error| error.at(period.value.location)));
         match self.context.metadata.relation(&name, version.transpose()?.flatten().as_ref())? {
             Named::Table(table) => Ok(self.scan(table, qualifier, Some(Rc::new(name)))),
+            Named::External(table, columns) => self.external_table(name, table, &columns, qualifier),
             Named::View(_) if period.is_some() => bail!(NotSupported, "Views do not support versioning"),
             Named::View(view) => self.view(name, view, qualifier),
         }

@@ -44,7 +44,7 @@ impl Optimizer<'_> {
     }
 
     /// The literal as the narrower type, and which way that changed it.
-    fn narrow(&self, literal: &Expr, ty: &Type) -> Option<(Expr, Ordering)> {
+    pub(super) fn narrow(&self, literal: &Expr, ty: &Type) -> Option<(Expr, Ordering)> {
         let original = literal.as_literal().filter(|value| !value.as_f64().is_some_and(f64::is_nan))?;
         let narrow = Expr::literal(self.functions.evaluate(&literal.clone().cast(ty)).ok()?, ty.clone());
         let restored = self.functions.evaluate(&narrow.clone().cast(&literal.ty)).ok()?;

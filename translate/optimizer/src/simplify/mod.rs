@@ -1,6 +1,7 @@
 //! Folds constants, and brings expressions to the forms that other rewrites and the connectors expect.
 
 mod casts;
+mod declared;
 mod logic;
 
 use itertools::Itertools;
@@ -47,6 +48,9 @@ impl Optimizer<'_> {
 
     /// The arguments are already simple. If this answers, it may have taken them.
     fn simpler(&self, expr: &mut Expr) -> Result<Option<Expr>> {
+        if let Some(args) = self.source_arguments(expr) {
+            expr.args = args;
+        }
         Ok(match (&expr.op, expr.args.as_mut_slice()) {
             (Op::And, terms) => Some(self.simplify_and(terms.iter_mut().map(Expr::take).collect())),
             (Op::Or, terms) => Some(self.simplify_or(terms.iter_mut().map(Expr::take).collect())),

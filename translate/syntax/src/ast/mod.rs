@@ -83,6 +83,7 @@ pub trait Keywords: Copy + 'static {
     const SPELLINGS: &'static [(&'static str, Self)];
 }
 
+mod catalog;
 mod children;
 mod data_type;
 mod definition;
@@ -97,6 +98,7 @@ mod routine;
 mod statement;
 mod window;
 
+pub use catalog::*;
 pub use data_type::*;
 pub use definition::*;
 pub use expr::*;

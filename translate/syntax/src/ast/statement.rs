@@ -1,7 +1,8 @@
 //! Statements.
 
 use super::{
-    Argument, CreateTable, Definition, Expr, Ident, Modification, Property, QualifiedName, RootQuery, TableExecute,
+    Argument, CatalogStatement, CreateTable, Definition, Expr, Ident, Modification, Property, QualifiedName, RootQuery,
+    TableExecute,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -76,6 +77,7 @@ pub enum Statement {
         arguments: Vec<Argument>,
     },
     Define(Box<Definition>),
+    Catalog(Box<CatalogStatement>),
     CreateTable(Box<CreateTable>),
     TableExecute(Box<TableExecute>),
     Modify(Box<Modification>),
@@ -133,6 +135,8 @@ pub enum Show {
         kind: ObjectKind,
         name: QualifiedName,
     },
+    CreateCatalog(Ident),
+    Resources,
     Stats {
         table: QualifiedName,
     },

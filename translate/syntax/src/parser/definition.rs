@@ -70,7 +70,7 @@ impl Parser<'_> {
         Ok(Property { name, value: (!is_default).then(|| self.expression()).transpose()? })
     }
 
-    fn principal(&mut self) -> Result<Principal> {
+    pub(super) fn principal(&mut self) -> Result<Principal> {
         let kind = if self.is_identifier(1) { self.eat_keyword() } else { None };
         Ok(Principal { kind, name: self.identifier()? })
     }

@@ -4,6 +4,7 @@
 //! ahead, so its time is linear in the text.
 
 mod call;
+mod catalog;
 mod data_type;
 mod definition;
 mod expr;

@@ -17,7 +17,7 @@ const WRITES: [(&str, &str); 4] = [
 ];
 
 /// What CREATE, DROP and ALTER act on, apart from schemas, tables and views.
-const OBJECTS: [&str; 5] = ["MATERIALIZED VIEW", "CATALOG", "FUNCTION", "BRANCH", "ROLE"];
+const OBJECTS: [&str; 4] = ["MATERIALIZED VIEW", "FUNCTION", "BRANCH", "ROLE"];
 
 /// A statement inside EXPLAIN or PREPARE counts as this many levels, since statements do not grow the stack when
 /// they are cloned or compared.
@@ -31,6 +31,8 @@ impl Parser<'_> {
         self.note_expected(0, "<query>");
         Ok(if self.eat("EXPLAIN") {
             self.explain()?
+        } else if let Some(statement) = self.eat_catalog_statement()? {
+            statement
         } else if self.eat("SHOW") {
             Statement::Show(self.show()?)
         } else if self.eat("DESCRIBE") {
@@ -198,6 +200,10 @@ impl Parser<'_> {
             Show::Functions { schema: self.container(Self::qualified_name)?, like: self.like()? }
         } else if self.eat("SESSION") {
             Show::Session { like: self.like()? }
+        } else if self.eat("RESOURCES") {
+            Show::Resources
+        } else if self.eat("CREATE CATALOG") {
+            Show::CreateCatalog(self.identifier()?)
         } else if self.eat("CREATE") {
             Show::Create { kind: self.keyword()?, name: self.qualified_name()? }
         } else if self.eat("STATS FOR") {
@@ -220,7 +226,7 @@ impl Parser<'_> {
     }
 
     /// `FROM name`, `IN name`, or nothing.
-    fn container<T>(&mut self, name: fn(&mut Self) -> Result<T>) -> Result<Option<T>> {
+    pub(super) fn container<T>(&mut self, name: fn(&mut Self) -> Result<T>) -> Result<Option<T>> {
         if self.eat("FROM") { name(self).map(Some) } else { self.after("IN", name) }
     }
 

@@ -13,15 +13,15 @@ pub(super) fn with_properties(properties: &[Property]) -> impl Display {
     enclosed(" WITH (", properties, ", ", ")")
 }
 
-fn comment(text: &Option<String>) -> impl Display {
+pub(super) fn comment(text: &Option<String>) -> impl Display {
     clause(" COMMENT ", text.as_deref().map(string))
 }
 
-fn exists(present: &bool) -> &'static str {
+pub(super) fn exists(present: &bool) -> &'static str {
     flag(*present, "IF EXISTS ")
 }
 
-fn not_exists(present: &bool) -> &'static str {
+pub(super) fn not_exists(present: &bool) -> &'static str {
     flag(*present, "IF NOT EXISTS ")
 }
 

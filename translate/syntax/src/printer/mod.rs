@@ -12,6 +12,7 @@ macro_rules! display {
     };
 }
 
+mod catalog;
 mod data_type;
 mod definition;
 mod expr;

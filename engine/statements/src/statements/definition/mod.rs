@@ -58,6 +58,9 @@ impl Run<'_> {
 
     /// Hands `change` to the connector that serves `schema`.
     pub(super) fn change_catalog(&self, catalog: &str, schema: &str, change: Change) -> Result<()> {
+        if self.change_external(catalog, &change)? {
+            return Ok(());
+        }
         let connector = self.directory().connector_of_schema(catalog, schema)?;
         self.allow_change(catalog)?;
         self.finish_change(connector.change(change))
