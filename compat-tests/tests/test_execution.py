@@ -153,9 +153,21 @@ def test_spilling_changes_no_answer(sql, tiny, name):
     assert tiny.rows(SPILLED[name]) == sql.rows(SPILLED[name])
 
 
+def test_a_sort_merges_its_runs_in_several_passes(tiny):
+    rows = "SELECT a * 1000 + b AS id FROM UNNEST(sequence(0, 99)) a(a), UNNEST(sequence(0, 999)) b(b)"
+    ordered = tiny.rows(f"SELECT id FROM ({rows}) ORDER BY lpad(CAST(id * 7919 % 100000 AS varchar), 150, '0') DESC")
+    assert [id for (id,) in ordered] == sorted(range(100_000), key=lambda id: -(id * 7919 % 100_000))
+
+
 def test_a_repeated_grouping_runs_once_unless_it_is_random(sql):
     query = """WITH t AS (SELECT regionkey, sum({}) AS s FROM nation GROUP BY 1)
         SELECT s FROM t WHERE s = (SELECT max(s) FROM t)"""
     assert sql.explain(query.format("nationkey")).count("TableScan") == 1
     assert sql.rows(query.format("nationkey")) == [(77,)]
     assert sql.explain(query.format("random()")).count("TableScan") == 2
+
+
+def test_a_write_of_many_partitions_stays_within_a_small_budget(tiny):
+    layout = "partitioning = ARRAY['bucket(orderkey, 150)'], sorted_by = ARRAY['comment']"
+    tiny.rows(f"CREATE TABLE lake.default.parts WITH ({layout}) AS SELECT * FROM lineitem")
+    assert tiny.rows('SELECT count(*), sum(record_count) FROM lake.default."parts$files"') == [(150, 60175)]

@@ -11,7 +11,7 @@ use lakegate_types::Result;
 use crate::errors::from_datafusion;
 use crate::keys::mix;
 use crate::memory::{compact, rows_size};
-use crate::spill::{Piece, SpillFile};
+use crate::spill::{LEAST_SPILLED_BYTES, Piece, SpillFile};
 
 const BUCKET_BITS: u32 = 7;
 const BUCKETS: usize = 1 << BUCKET_BITS;
@@ -19,7 +19,6 @@ const BUCKETS: usize = 1 << BUCKET_BITS;
 pub(crate) const MOST_SPLITS: u32 = 3;
 /// Rows are gathered until each bucket's share of them is worth a batch.
 const MOST_PENDING_BYTES: usize = 16 << 20;
-const LEAST_PENDING_BYTES: usize = 1 << 20;
 
 /// Splits one thread's rows.
 pub(crate) struct Splitter {
@@ -50,7 +49,7 @@ impl Splitter {
         let bytes = rows_size(&batch);
         self.pending.push(batch);
         self.pending_bytes += bytes;
-        if self.memory.try_grow(bytes).is_err() && self.pending_bytes >= LEAST_PENDING_BYTES {
+        if self.memory.try_grow(bytes).is_err() && self.pending_bytes >= LEAST_SPILLED_BYTES {
             self.split()?;
             self.spill()?;
         } else if self.pending_bytes >= MOST_PENDING_BYTES {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
+use arrow::compute::concat;
+use arrow::datatypes::SchemaRef;
 use datafusion_common::{DataFusionError, Result};
 use datafusion_execution::memory_pool::{GreedyMemoryPool, MemoryLimit, MemoryPool, MemoryReservation};
 use lakegate_scan::DataCache;
@@ -93,11 +95,22 @@ impl MemoryPool for QueryMemory {
 
 /// The batch with buffers of its own for its strings, where it shared much larger ones.
 ///
-/// A string array keeps alive whole pages of its source, and DataFusion charges each batch for all of them. An
-/// operator that holds its input would waste memory, and be charged for it many times over.
+/// A string array keeps alive whole pages of its source, which an operator that holds or spills it must not.
 pub(crate) fn compact(batch: &RecordBatch) -> lakegate_types::Result<RecordBatch> {
     let columns = batch.columns().iter().map(lakegate_functions::kernel::compact);
     lakegate_types::arrow_form::batch(columns.collect(), batch.num_rows())
+}
+
+/// Joins the batches a column at a time, so that only one column is ever held twice.
+pub(crate) fn concatenated(batches: Vec<RecordBatch>, schema: &SchemaRef) -> lakegate_types::Result<RecordBatch> {
+    let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    let mut batches: Vec<_> = batches.into_iter().map(|batch| batch.into_parts().1.into_iter()).collect();
+    let columns = schema.fields().iter().map(|field| {
+        let parts: Vec<_> = batches.iter_mut().filter_map(Iterator::next).collect();
+        let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
+        if parts.is_empty() { Ok(new_empty_array(field.data_type())) } else { concat(&parts) }
+    });
+    lakegate_types::arrow_form::batch(columns.collect::<Result<_, _>>()?, rows)
 }
 
 /// The bytes in a batch's own rows, although it may be a slice of a larger one.
@@ -105,7 +118,7 @@ pub(crate) fn rows_size(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(values_size).sum()
 }
 
-fn values_size(column: &ArrayRef) -> usize {
+pub(crate) fn values_size(column: &ArrayRef) -> usize {
     if let Some(lists) = column.as_list_opt::<i32>() {
         let offsets = lists.value_offsets();
         let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);

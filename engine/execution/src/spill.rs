@@ -15,6 +15,8 @@ use datafusion_execution::{DiskManager, TempFileFactory};
 use lakegate_types::error;
 use parking_lot::Mutex;
 
+/// An operator holds this much even when it is refused memory, since less is not worth a write.
+pub(crate) const LEAST_SPILLED_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Spills into `folder`, which is created only by the first spill. DataFusion itself would create it at once.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use lakegate_aggregates::WindowEvaluator;
@@ -12,7 +11,7 @@ use lakegate_plan::{Column, Expr, SortKey, WindowCall};
 use lakegate_types::Result;
 
 use super::{Lowering, Relation, Slot, Wanted, equality_key, order_key};
-use crate::operators::Partitioned;
+use crate::operators::{Partitioned, Sort};
 
 /// Above this many rows, a full sort is faster than a heap of the best so far, and it can spill.
 const MOST_HEAP_ROWS: usize = 100_000;
@@ -28,16 +27,7 @@ impl Lowering<'_> {
     ) -> Result<Relation> {
         let (input, positions) = self.with_keys(input, wanted, keys.iter().map(order_key).collect())?;
         let fetch = fetch.filter(|rows| (1..=MOST_HEAP_ROWS).contains(rows));
-        let input = if fetch.is_some() { input } else { input.compacted() };
-        let Some(ordering) = ordering(&input, &positions, keys.iter().map(options)) else {
-            return Ok(input.gathered());
-        };
-        let merges = input.partitions() > 1;
-        let mut exec = sort_partitions(input.exec, ordering.clone(), fetch);
-        if merges {
-            exec = Arc::new(SortPreservingMergeExec::new(ordering, exec).with_fetch(fetch));
-        }
-        Ok(Relation { exec, slots: input.slots })
+        Ok(merged(input, positions.into_iter().zip(keys.iter().map(options)).collect(), fetch))
     }
 
     pub(super) fn window(
@@ -63,24 +53,17 @@ impl Lowering<'_> {
         read: &Wanted,
     ) -> Result<(Relation, Vec<usize>)> {
         let keys = partition_by.iter().map(equality_key).chain(order_by.iter().map(order_key));
-        let (input, positions) = self.with_keys(input, read, keys.collect())?;
+        let (mut input, positions) = self.with_keys(input, read, keys.collect())?;
         let partition_keys = positions[..partition_by.len()].to_vec();
-        let mut input = input.compacted();
-        let merges = partition_keys.is_empty() && input.partitions() > 1;
-        if !partition_keys.is_empty() && input.partitions() > 1 {
+        let directions = partition_by.iter().map(|_| SortOptions::default()).chain(order_by.iter().map(options));
+        let keys = positions.into_iter().zip(directions).collect();
+        if partition_keys.is_empty() {
+            return Ok((merged(input, keys, None), partition_keys));
+        }
+        if input.partitions() > 1 {
             input = input.partitioned(partition_keys.iter().copied(), self.settings.threads)?;
         }
-        let directions = partition_by.iter().map(|_| SortOptions::default()).chain(order_by.iter().map(options));
-        match ordering(&input, &positions, directions) {
-            Some(ordering) => {
-                input.exec = sort_partitions(input.exec, ordering.clone(), None);
-                if merges {
-                    input.exec = Arc::new(SortPreservingMergeExec::new(ordering, input.exec));
-                }
-            }
-            None => input = input.gathered(),
-        }
-        Ok((input, partition_keys))
+        Ok((sorted(input, keys, None).0, partition_keys))
     }
 }
 
@@ -88,14 +71,29 @@ fn options(key: &SortKey) -> SortOptions {
     SortOptions { descending: key.descending, nulls_first: key.nulls_first }
 }
 
-fn ordering(input: &Relation, keys: &[usize], options: impl Iterator<Item = SortOptions>) -> Option<LexOrdering> {
-    LexOrdering::new(keys.iter().zip(options).map(|(key, options)| PhysicalSortExpr::new(input.column(*key), options)))
+type Keys = Vec<(usize, SortOptions)>;
+
+/// Sorts each partition, and gives the order, unless there are no keys.
+fn sorted(input: Relation, keys: Keys, fetch: Option<usize>) -> (Relation, Option<LexOrdering>) {
+    let exprs = keys.iter().map(|(position, options)| PhysicalSortExpr::new(input.column(*position), *options));
+    let Some(ordering) = LexOrdering::new(exprs) else { return (input, None) };
+    let slots = input.slots.clone();
+    let rows = if fetch.is_some() {
+        let best = SortExec::new(ordering.clone(), input.exec).with_preserve_partitioning(true).with_fetch(fetch);
+        Relation { exec: Arc::new(best), slots }
+    } else {
+        input.then(Sort { keys, ordering: ordering.clone(), schema: Slot::schema(&slots) }, slots)
+    };
+    (rows, Some(ordering))
 }
 
-fn sort_partitions(
-    input: Arc<dyn ExecutionPlan>,
-    ordering: LexOrdering,
-    fetch: Option<usize>,
-) -> Arc<dyn ExecutionPlan> {
-    Arc::new(SortExec::new(ordering, input).with_preserve_partitioning(true).with_fetch(fetch))
+/// Sorts into one partition.
+fn merged(input: Relation, keys: Keys, fetch: Option<usize>) -> Relation {
+    match sorted(input, keys, fetch) {
+        (rows, Some(ordering)) if rows.partitions() > 1 => Relation {
+            exec: Arc::new(SortPreservingMergeExec::new(ordering, rows.exec).with_fetch(fetch)),
+            slots: rows.slots,
+        },
+        (rows, _) => rows.gathered(),
+    }
 }

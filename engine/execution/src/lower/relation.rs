@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion_physical_expr::expressions::Column as PhysicalColumn;
 use datafusion_physical_expr::{Partitioning, PhysicalExpr};
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -13,7 +13,7 @@ use lakegate_types::{Result, Type, arrow_form};
 
 use super::Wanted;
 use crate::errors::from_datafusion;
-use crate::operators::{Compact, Operator, OperatorExec};
+use crate::operators::{Operator, OperatorExec};
 
 #[derive(Clone)]
 pub(super) struct Relation {
@@ -99,14 +99,5 @@ impl Relation {
         let partitioning = Partitioning::Hash(keys.into_iter().map(|key| self.column(key)).collect(), partitions);
         let exec = RepartitionExec::try_new(self.exec, partitioning).map_err(from_datafusion)?;
         Ok(Self { exec: Arc::new(exec), slots: self.slots })
-    }
-
-    /// Ready for an operator that holds its input.
-    pub(super) fn compacted(self) -> Self {
-        if !self.slots.iter().any(|slot| matches!(slot.ty.arrow(), DataType::Utf8View | DataType::BinaryView)) {
-            return self;
-        }
-        let slots = self.slots.clone();
-        self.then(Compact, slots)
     }
 }

@@ -11,7 +11,7 @@ use lakegate_functions::Evaluator;
 use lakegate_types::{Result, arrow_form};
 
 use super::{Operator, Task};
-use crate::{BATCH_ROWS, memory};
+use crate::BATCH_ROWS;
 
 pub(crate) struct Project {
     pub(crate) columns: Vec<Evaluator>,
@@ -79,13 +79,4 @@ pub(super) fn join_small_batches(batches: BatchStream) -> BatchStream {
         }
     };
     joined.boxed()
-}
-
-/// Applies [`memory::compact`], before an operator that holds its input.
-pub(crate) struct Compact;
-
-impl Operator for Compact {
-    fn run(self: Arc<Self>, task: Task) -> Result<BatchStream> {
-        Ok(task.input()?.map(|batch| memory::compact(&batch?)).boxed())
-    }
 }

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
-use arrow::compute::concat;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, RecordBatch};
 use datafusion_execution::memory_pool::MemoryReservation;
-use lakegate_types::{Result, arrow_form};
+use lakegate_types::Result;
 
 use super::{Join, Keep};
 use crate::keys::{ABSENT, KeyTable, null_rows};
+use crate::memory::concatenated;
 
 pub(super) struct Table {
     pub(super) rows: RecordBatch,
@@ -46,18 +45,6 @@ impl Repeats {
         }
         Self { rows, starts }
     }
-}
-
-/// Joins the batches a column at a time, so that only one column is ever held twice.
-fn concatenated(batches: Vec<RecordBatch>, schema: &SchemaRef) -> Result<RecordBatch> {
-    let rows = batches.iter().map(RecordBatch::num_rows).sum();
-    let mut batches: Vec<_> = batches.into_iter().map(|batch| batch.into_parts().1.into_iter()).collect();
-    let columns = schema.fields().iter().map(|field| {
-        let parts: Vec<_> = batches.iter_mut().filter_map(Iterator::next).collect();
-        let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
-        if parts.is_empty() { Ok(new_empty_array(field.data_type())) } else { concat(&parts) }
-    });
-    arrow_form::batch(columns.collect::<Result<_, _>>()?, rows)
 }
 
 fn columns_at(batch: &RecordBatch, positions: &[usize]) -> Vec<ArrayRef> {
