@@ -15,6 +15,7 @@ pub(crate) const MAX_PLANNING_TIME: &str = "query_max_planning_time";
 pub(crate) const TIME_ZONE: &str = "time_zone_id";
 const MAX_RECURSION_DEPTH: &str = "max_recursion_depth";
 const PUSHDOWN: &str = "allow_pushdown_into_connectors";
+const DATA_CACHE: &str = "data_cache_enabled";
 const OPTIMIZER: &str = "optimizer_enabled";
 const AGGREGATION_PUSHDOWN: &str = "aggregation_pushdown_enabled";
 const TOP_N_PUSHDOWN: &str = "topn_pushdown_enabled";
@@ -55,6 +56,7 @@ pub(crate) static PROPERTIES: &[Property] = &[
     property(TIME_ZONE, Kind::Zone, "", "The session's time zone, in place of the client's"),
     property(PUSHDOWN, Kind::Boolean, "true", "Whether sources are given any of a query's work"),
     property(OPTIMIZER, Kind::Boolean, "true", "Whether plans get more than the rewrites that they need to run"),
+    property(DATA_CACHE, Kind::Boolean, "true", "Whether scans of lake tables read and fill the data cache"),
     tuning("dictionary_aggregation", Kind::Boolean, "false"),
     tuning("distributed_sort", Kind::Boolean, "true"),
     tuning("enable_dynamic_filtering", Kind::Boolean, "true"),
@@ -160,9 +162,16 @@ impl Values {
         Properties::parse_duration(self.text(name).trim()).unwrap_or(Duration::MAX)
     }
 
+    fn is_on(&self, name: &str) -> bool {
+        self.text(name).eq_ignore_ascii_case("true")
+    }
+
+    pub(crate) fn uses_data_cache(&self) -> bool {
+        self.is_on(DATA_CACHE)
+    }
+
     pub(crate) fn optimizer_options(&self) -> lakegate_optimizer::Options {
-        let is_on = |name| self.text(name).eq_ignore_ascii_case("true");
-        lakegate_optimizer::Options { optimize: is_on(OPTIMIZER), push_into_sources: is_on(PUSHDOWN) }
+        lakegate_optimizer::Options { optimize: self.is_on(OPTIMIZER), push_into_sources: self.is_on(PUSHDOWN) }
     }
 
     /// The catalog's switches, as the session changes them.

@@ -12,7 +12,7 @@ use lakegate_connector::{
 use lakegate_types::{Result, Type, Value, arrow_form, bail};
 use serde::{Deserialize, Serialize};
 
-use super::ROWS_PER_SPLIT as BATCH_ROWS;
+use super::BATCH_ROWS;
 
 /// A sequence of up to this many numbers is one split, and so arrives in order, as it does from Trino.
 const ORDERED_NUMBERS: u128 = 1_000_000;

@@ -29,7 +29,7 @@ pub(super) fn admit(
 
 impl Run<'_> {
     pub(super) fn start_transaction(&self, modes: &[TransactionMode]) -> Result<Response> {
-        use TransactionMode::{ReadOnly, ReadWrite, RepeatableRead, Serializable};
+        use TransactionMode::{ReadOnly, ReadUncommitted, ReadWrite};
         if !self.session.capabilities.transactions {
             bail!(IncompatibleClient, "Client does not support transactions");
         }
@@ -40,8 +40,8 @@ impl Run<'_> {
         if access.len() > 1 || levels.len() > 1 {
             bail!(SyntaxError, "A transaction has one isolation level and one access mode");
         }
-        let repeatable = levels.into_iter().find(|level| matches!(level, RepeatableRead | Serializable));
-        let id = self.engine.transactions.start(repeatable, access.contains(&ReadOnly));
+        let level = levels.first().copied().unwrap_or(ReadUncommitted);
+        let id = self.engine.transactions.start(&self.session.user, level, access.contains(&ReadOnly));
         self.query.change_session(SessionChange::StartTransaction(id));
         Ok(Response::update("START TRANSACTION"))
     }
@@ -64,7 +64,9 @@ impl Run<'_> {
 
     fn end_transaction(&self) -> Result<&str> {
         let Some(id) = &self.session.transaction else { bail!(NotInTransaction, "No transaction in progress") };
-        self.engine.transactions.remove(id);
+        if self.transaction.is_some() {
+            self.engine.transactions.remove(id);
+        }
         self.query.change_session(SessionChange::EndTransaction);
         Ok(id)
     }
