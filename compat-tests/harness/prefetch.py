@@ -2,10 +2,11 @@
 
 from harness import iceberg_java, java_clients, other_clients
 from harness.bench import tpch
-from harness.services import SOURCES, OpenLdap
+from harness.services import SOURCES, OpenLdap, Service
 
 if __name__ == "__main__":
-    for kind in (*SOURCES, OpenLdap):
+    kinds: list[type[Service]] = [*SOURCES, OpenLdap]
+    for kind in kinds:
         kind.install()
     java_clients.install()
     other_clients.install_go()

@@ -8,6 +8,7 @@ mod files;
 mod output;
 mod properties;
 mod summary;
+mod trust;
 mod write;
 
 pub use change::{
@@ -30,6 +31,7 @@ pub use lakegate_plan::{
 pub use output::{OutputFile, create_folder, sync_parent};
 pub use properties::Properties;
 pub use summary::{Summary, column_domains};
+pub use trust::{Proof, ServerTrust};
 pub use write::{
     Codec, FileSink, Maintenance, Metrics, PartitionField, RowLocator, SortField, Transform, Write, WriteKind, Written,
     WrittenColumn, WrittenFile,

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use lakegate_connector::Properties;
+use lakegate_connector::{Proof, Properties, ServerTrust};
 use lakegate_relational::TlsMode;
 use lakegate_types::{Error, Result, bail, error};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::ClientConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -31,17 +28,13 @@ pub(crate) fn take(parameters: &mut Properties) -> Result<(SslMode, MakeRustlsCo
         Some(path) => certificates(&path)?,
         None => rustls_native_certs::load_native_certs().certs,
     };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trusted.iter().cloned());
-
     let provider = CryptoProvider::get_default().ok_or_else(|| error!(GenericInternalError, "TLS has no provider"))?;
-    let checks = Checks {
-        authority: mode >= TlsMode::VerifyAuthority,
-        name: mode == TlsMode::VerifyIdentity,
-        trusted,
-        roots,
-        algorithms: provider.signature_verification_algorithms,
+    let proof = match mode {
+        TlsMode::VerifyIdentity => Proof::Identity,
+        TlsMode::VerifyAuthority => Proof::Authority,
+        _ => Proof::Nothing,
     };
+    let checks = ServerTrust::new(proof, trusted, provider);
     let invalid = |cause| error!(ConfigurationInvalid, "Cannot set up TLS: {cause}");
     let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
     let builder = builder.map_err(invalid)?.dangerous().with_custom_certificate_verifier(Arc::new(checks));
@@ -96,68 +89,4 @@ fn private_key(path: &str) -> Result<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_slice(&bytes)
         .or_else(|_| PrivateKeyDer::try_from(bytes))
         .map_err(|cause| unreadable(path, cause))
-}
-
-/// What the server's certificate must prove.
-#[derive(Debug)]
-struct Checks {
-    authority: bool,
-    name: bool,
-    trusted: Vec<CertificateDer<'static>>,
-    roots: RootCertStore,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Checks {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp_response: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.authority {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            match verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                &self.roots,
-                intermediates,
-                now,
-                self.algorithms.all,
-            ) {
-                // PostgreSQL's manual has the server use its own authority's certificate. This error comes after the
-                // check of its dates.
-                Err(rustls::Error::InvalidCertificate(CertificateError::Other(cause)))
-                    if cause.to_string() == "CaUsedAsEndEntity" && self.trusted.contains(certificate) => {}
-                outcome => outcome?,
-            }
-            if self.name {
-                verify_server_name(&parsed, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

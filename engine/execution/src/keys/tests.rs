@@ -14,7 +14,7 @@ fn value(ty: &Type, number: i64, random: &mut StdRng) -> Value {
         Type::Integer => Value::Int((number as i32).into()),
         Type::Bigint => Value::Int(number),
         Type::Real => Value::Float((number as f32).into()),
-        Type::Decimal { .. } => Value::Wide(i128::from(number) << (number & 1) * 62),
+        Type::Decimal { .. } => Value::Wide(i128::from(number) << ((number & 1) * 62)),
         Type::Varchar(_) => Value::text(number.to_string().repeat(number.rem_euclid(5) as usize)),
         _ => Value::List(ty.children().into_iter().map(|ty| value(ty, number, random)).collect()),
     }
