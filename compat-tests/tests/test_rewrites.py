@@ -39,3 +39,23 @@ def test_random_queries(sql, reference, seeds):
         assert Counter(actual) == Counter(expected), f"seed {seed}: {query}"
         compared += 1
     assert compared > 0.85 * len(seeds)
+
+
+PERIODS = ["date(t)", "CAST(z AS date)", "date_trunc('month', d)", "date_trunc('week', t)", "t", "d"]
+BOUNDS = ["DATE '2024-04-01'", "DATE '2024-03-31'", "TIMESTAMP '2024-04-01 00:00:00.5'"]
+INSTANTS = ["TIMESTAMP '2024-03-31 01:10 UTC'", "TIMESTAMP '2024-03-26 01:00 Asia/Tokyo'"]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+def test_ranges_stand_for_tests_of_periods_and_instants(server, zone):
+    moments = """SELECT t, date(t) AS d, with_timezone(t, if(n % 2 = 0, '+14:00', '-12:00')) AS z
+        FROM (SELECT n, date_add('minute', 30 * nullif(n, 0), TIMESTAMP '2024-03-20 00:00:00') AS t
+            FROM UNNEST(sequence(0, 1000)) u(n))"""
+    pairs = [(period, bound) for period in PERIODS for bound in BOUNDS + INSTANTS] + [
+        ("year(z)", 2024),
+        ("year(d)", 2025),
+    ]
+    tests = [f"{left} {op} {right}" for left, right in pairs for op in ("=", "<", "<=", ">", ">=")]
+    query = f"SELECT {', '.join(f'count_if({test}), count({test})' for test in tests)} FROM ({moments})"
+    plain = server.client(timezone=zone, session_properties={"optimizer_enabled": "false"})
+    assert server.client(timezone=zone).rows(query) == plain.rows(query)

@@ -3,6 +3,7 @@
 mod casts;
 mod declared;
 mod logic;
+mod periods;
 
 use itertools::Itertools;
 use lakegate_plan::{Comparison, Expr, Op, Plan, names};
@@ -88,6 +89,10 @@ impl Optimizer<'_> {
                         .map(|(left, right)| self.simplify_comparison(comparison, left, right))
                         .collect::<Result<Vec<_>>>()?,
                 )
+            }
+            _ if let Some(range) = self.period_as_range(comparison, &left, &right) => range,
+            _ if let Some((local, bound)) = self.in_local_time(&left, &right) => {
+                self.simplify_comparison(comparison, local, bound)?
             }
             _ => match self.unwrap_cast_in_comparison(comparison, &left, &right) {
                 Some((comparison, value, bound)) => self.simplify_comparison(comparison, value, bound)?,
