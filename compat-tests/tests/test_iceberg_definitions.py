@@ -134,6 +134,12 @@ def test_bad_definitions_are_refused(sql, t, definition, name, cause):
     sql.error(f"SELECT * FROM {t}", "TABLE_NOT_FOUND")
 
 
+def test_a_plus_in_a_name_is_no_space(sql, t):
+    sql.rows(f'CREATE TABLE "{t} x" AS SELECT 1 AS k')
+    sql.rows(f'CREATE TABLE "{t}+x" AS SELECT 2 AS k')
+    assert sql.rows(f'SELECT * FROM "{t} x", "{t}+x"') == [(1, 2)]
+
+
 def test_columns_keep_their_ids(sql, lake, t):
     sql.rows(f"CREATE TABLE {t} (k integer NOT NULL, gone varchar, r row(a real, b integer), l array(row(x integer)))")
     sql.rows(f"INSERT INTO {t} VALUES (1, 'old', ROW(0.5, 2), ARRAY[ROW(3)])")

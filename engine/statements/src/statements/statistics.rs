@@ -35,6 +35,10 @@ impl Run<'_> {
 
 /// A row for each column, and then one for the whole.
 fn respond(columns: impl Iterator<Item = Row>, row_count: Option<f64>) -> Result<Response> {
+    // A sum of no numbers is -0.
+    let row_count = row_count.map(f64::abs);
+    let without_values = |row: Row| row.into_iter().take(1).chain([0.0, 0.0, 1.0].map(Value::Float)).collect();
+    let columns = columns.map(|row| if row_count == Some(0.0) { without_values(row) } else { row });
     let rows: Vec<_> = columns.chain([[None, None, None, None, row_count].map(number).into()]).collect();
     let numbers = ["data_size", "distinct_values_count", "nulls_fraction", "row_count"];
     let columns = [("column_name", Type::VARCHAR)].into_iter().chain(numbers.map(|name| (name, Type::Double)));

@@ -284,5 +284,8 @@ fn under<'a>(base: &Url, path: impl IntoIterator<Item = &'a str>) -> Url {
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.pop_if_empty().extend(path);
     }
+    // Iceberg's Java server reads a plus as a space.
+    let (own, added) = url.path().split_at(base.path().trim_end_matches('/').len());
+    url.set_path(&format!("{own}{}", added.replace('+', "%2B")));
     url
 }

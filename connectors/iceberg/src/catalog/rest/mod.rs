@@ -13,7 +13,7 @@ use iceberg::spec::{MAIN_BRANCH, TableMetadata, ViewMetadata};
 use iceberg::{TableRequirement, TableUpdate, ViewUpdate};
 use lakegate_connector::{ConnectorContext, Properties, TableKind};
 use lakegate_storage::{Grant, Storage};
-use lakegate_types::{ErrorCode, Result};
+use lakegate_types::{ErrorCode, Result, error};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -213,6 +213,9 @@ impl Catalog for Rest {
     }
 
     async fn create_namespace(&self, namespace: &str, location: Option<&str>) -> Result<(), Failure> {
+        if self.client.levels(namespace).iter().any(|level| level.contains('.')) {
+            return Err(error!(NotSupported, "Nested namespace is not enabled for this catalog").into());
+        }
         let url = self.client.namespace_url(namespace, &[]).await?.and(self.client.url(&["namespaces"]).await?);
         let properties: HashMap<_, _> = location.map(|location| ("location", location)).into_iter().collect();
         self.post(url, json!({ "namespace": self.client.levels(namespace), "properties": properties })).await
