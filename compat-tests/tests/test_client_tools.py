@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import time
 import termios
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -85,13 +86,16 @@ def terminal(command, home):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
     env = os.environ | {"TERM": "xterm", "TRINO_PAGER": "", "TRINO_HISTORY_FILE": str(home / "history")}
-    process = subprocess.Popen(["setsid", "--ctty", *command], stdin=theirs, stdout=theirs, stderr=theirs, env=env)
+    # A run in the background ignores Ctrl-C, and Java would inherit that.
+    command = ["env", "--default-signal=INT", "setsid", "--ctty", *command]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env)
 
-    def shows(keys, text, silence_s=60):
+    def shows(keys, text, timeout_s=60):
         os.write(ours, keys.encode())
-        screen = b""
-        while text.encode() not in screen and select.select([ours], [], [], silence_s)[0]:
-            screen += os.read(ours, 1 << 16)
+        screen, deadline = b"", time.monotonic() + timeout_s
+        while text.encode() not in screen and (left := deadline - time.monotonic()) > 0:
+            if select.select([ours], [], [], left)[0]:
+                screen += os.read(ours, 1 << 16)
         return text.encode() in screen
 
     try:
