@@ -179,6 +179,21 @@ def test_errors_are_kept(search, spy, field, values, name):
         spy.on.error(statement, name)
 
 
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ({"type": "long"}, [1, [None, 4]]),
+        (KEYWORD, ["b", ["x", "x"]]),
+        (KEYWORD | {"ignore_above": 8}, [["a", "New York City"], "b"]),
+        (DYNAMIC, ["b", ["a", LONG]]),
+    ],
+)
+def test_aggregates_fail_on_arrays_that_the_index_hides(search, spy, field, values):
+    make(search, "es_odd", {"v": field}, [{"v": value} for value in values])
+    for statement in STATEMENTS[:2]:
+        spy.on.error(statement, "TYPE_MISMATCH", '{"isArray":true}')
+
+
 def test_field_that_an_index_lacks(search, spy):
     documents = [{"n": n, "b": n > 1, "d": n, "ip": f"::{n}"} for n in range(5)]
     make(search, "es_uneven_1", typed(k="keyword"), [{"k": "a"}])

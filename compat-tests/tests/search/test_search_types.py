@@ -145,6 +145,23 @@ def test_several_values_are_never_cut_to_one(search, sql, statement):
     assert sql.rows("SELECT count(*) FROM es_several WHERE m > 5 AND m < 3") == [(0,)]
 
 
+def test_negated_filters_drop_no_document_with_several_values(search, sql):
+    documents = [{"tags": ["a", "b"], "m": [1, 2]}, {"tags": "c", "m": 3}]
+    make(search, "es_several", typed(tags="keyword", m="long"), documents)
+    many = ", ".join(map(str, range(-100, 2)))
+    conditions = ["tags <> 'a'", "tags NOT IN ('a', 'z')", "m <> 1", f"m NOT IN ({many})"]
+    for condition in conditions + [f"tags NOT LIKE '{pattern}'" for pattern in ("a", "a%", "%a", "%a%")]:
+        sql.error(f"SELECT _id FROM es_several WHERE {condition}", "TYPE_MISMATCH", '{"isArray":true}')
+
+
+def test_negated_filters_keep_text_as_text(search, sql):
+    texts = ["", "a", "a.b", "a\nb", "é😀", r"\d", '~(@#&<1-2>"[|*?+{', "x" * 250]
+    make(search, "es_unlike", typed(k="keyword"), [{"k": text} for text in [*texts, None]])
+    forms = ["k <> '{}'", "k NOT LIKE '{}'", "k NOT LIKE '{}%'", "k NOT LIKE '%{}%'"]
+    patterns = [*texts, "x" * 248, "a%b"]
+    assert_agrees_with_engine(sql, "es_unlike", [form.format(text) for form in forms for text in patterns])
+
+
 def test_hidden_columns(search, sql):
     make(search, "es_hidden", typed(t="text"), ['{"t": "red fox", "extra": [1]}', {"t": "red red red"}, {"t": "blue"}])
     assert sql.scalar("SELECT _source FROM es_hidden WHERE _id = '0'") == '{"t": "red fox", "extra": [1]}'

@@ -22,6 +22,8 @@ const FIRST_PAGE_ROWS: u64 = 1000;
 const PAGE_BYTES: usize = 4 << 20;
 const MOST_PAGE_ROWS: usize = 10_000;
 const SAMPLED_DOCUMENTS: u64 = 32;
+/// The default of `index.max_inner_result_window`.
+const MOST_TOP_HITS: u64 = 100;
 /// To filter `_source` the server parses and rewrites it, which costs more than sending this much of a document.
 const BYTES_WORTH_FILTERING: usize = 1024;
 /// Each slice holds a scroll context open, and a node allows 500 by default.
@@ -48,9 +50,24 @@ impl Search {
         Self { target, query, decoder, includes }
     }
 
-    pub(crate) fn body(&self, size: u64) -> Json {
+    fn first_hits(&self, size: u64) -> Json {
         let source = self.includes.as_ref().map_or(self.decoder.reads_source().into(), |paths| json!(paths));
-        let mut body = json!({"size": size, "_source": source, "sort": ["_doc"]});
+        json!({"size": size, "_source": source, "sort": ["_doc"]})
+    }
+
+    /// An aggregation for the first documents, if any field is read. Unlike hits, it leaves a request cacheable.
+    pub(crate) fn sample(&self) -> Option<Json> {
+        self.decoder.reads_source().then(|| json!({"top_hits": self.first_hits(MOST_TOP_HITS)}))
+    }
+
+    /// Whether the documents in the `answer` to [`Self::sample`] can be read.
+    pub(crate) fn can_read_sample(&self, client: &Client, answer: &Json) -> bool {
+        let decodes = |hits: Vec<Hit<'_>>| self.decoder.decode(client, &hits).is_ok();
+        !self.decoder.reads_source() || serde_json::from_str(&answer["hits"]["hits"].to_string()).is_ok_and(decodes)
+    }
+
+    pub(crate) fn body(&self, size: u64) -> Json {
+        let mut body = self.first_hits(size);
         if self.decoder.outputs.contains(&Output::Score) {
             body["track_scores"] = true.into();
         }

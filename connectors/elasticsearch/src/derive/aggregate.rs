@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use lakegate_connector::{AggregateCall, ColumnInfo, Expr, ScanRequest, Splits, Statistics, Support, Table};
 use lakegate_types::{Result, Type};
+use serde_json::Value as Json;
 
 use super::grouping::Grouping;
 use super::guard::Guard;
@@ -22,6 +23,7 @@ use crate::table::{SearchTable, Selection};
 const PAGE_GROUPS: u64 = 10_000;
 /// Each page passes over all the matching documents. With more pages than this, reading them once is quicker.
 const MOST_PAGES: u64 = 64;
+const SAMPLE: &str = "sample";
 
 pub(super) struct Aggregate {
     table: SearchTable,
@@ -83,6 +85,15 @@ impl Aggregate {
         Ok((grouping, search))
     }
 
+    /// It asks for some documents too, since only `_source` shows an array of which one value is indexed.
+    fn first_body(&self, grouping: &Grouping, search: &Search) -> Json {
+        let mut body = grouping.first_body(&search.query, self.page_size());
+        if let Some(sample) = search.sample() {
+            body["aggs"][SAMPLE] = sample;
+        }
+        body
+    }
+
     fn page_size(&self) -> u64 {
         self.table.client.config.scroll_size.map_or(PAGE_GROUPS, |size| size.min(PAGE_GROUPS))
     }
@@ -107,16 +118,18 @@ impl Table for Aggregate {
     }
 
     fn describe(&self, request: &ScanRequest) -> Vec<String> {
-        let body = self.plan(request).map(|(grouping, search)| grouping.first_body(&search.query, self.page_size()));
+        let body = self.plan(request).map(|(grouping, search)| self.first_body(&grouping, &search));
         described(&self.table.target, body)
     }
 
     async fn splits(&self, request: &ScanRequest) -> Result<Splits> {
         let ((grouping, search), size) = (self.plan(request)?, self.page_size());
-        if let Some(text) = attempt(&self.table, &grouping.first_body(&search.query, size)).await? {
+        if let Some(text) = attempt(&self.table, &self.first_body(&grouping, &search)).await? {
             let page = Page::parse(&self.table.client, &text)?;
             let total = page.total(&self.table.client)?;
-            match grouping.groups(&page.aggregations, total).filter(|_| grouping.is_exact(&page.aggregations)) {
+            let is_exact = grouping.is_exact(&page.aggregations)
+                && search.can_read_sample(&self.table.client, &page.aggregations[SAMPLE]);
+            match grouping.groups(&page.aggregations, total).filter(|_| is_exact) {
                 Some(groups) if groups.documents == total => return remote(vec![Split::Groups(groups)]),
                 Some(groups)
                     if let Some(dialect) = self.paging

@@ -1,6 +1,7 @@
 //! `LIKE` on a keyword.
 
 use lakegate_connector::Expr;
+use serde_json::json;
 
 use super::Clause;
 use super::values::{Doubts, MAX_PATTERN_BYTES, Target};
@@ -31,9 +32,17 @@ pub(super) fn translate(target: &Target<'_>, pattern: &Expr, escape: Option<&Exp
     let clause = match (outcome, exact) {
         (true, true) => matching,
         (true, false) => matching.inexact(),
-        (false, _) => Clause::all(vec![target.exists(), matching.not()]),
+        // The first holds even if a server has no complement, which Lucene 10 deprecates.
+        (false, _) => Clause::any(vec![Clause::all(vec![target.exists(), matching.not()]), unlike(target, &pieces)]),
     };
     Some(target.allowing_for(Doubts { unindexed: true, null_value: true }, clause))
+}
+
+/// The documents with a value that does not match. One that also has a matching value must be read, and so fail.
+fn unlike(target: &Target<'_>, pieces: &[String]) -> Clause {
+    let literal = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+    let quoted: Vec<String> = pieces.iter().map(|piece| piece.chars().flat_map(literal).collect()).collect();
+    target.leaf("regexp", json!({"value": format!("~({})", quoted.join(".*")), "flags": "COMPLEMENT"}))
 }
 
 /// The literal text around the wildcards, and whether those are all `%`. `None` if the pattern is invalid.

@@ -122,7 +122,7 @@ impl Target<'_> {
             }
             match domain.clone().complement().points().as_deref() {
                 Some([]) => return Some(self.exists()),
-                Some(others) => return Some(Clause::all(vec![self.exists(), self.terms(others)?.not()])),
+                Some(others) => return self.all_but(others, &domain.ranges),
                 None => {}
             }
         }
@@ -133,6 +133,20 @@ impl Target<'_> {
             }
             ranges => Some(Clause::any(ranges.iter().map(|range| self.range(range)).collect::<Option<_>>()?)),
         }
+    }
+
+    /// The clause for the `gaps` around `values`. Ranges match a document that holds one of `values` beside another
+    /// value, so that reading it fails. Negated terms would drop it.
+    fn all_but(&self, values: &[&Value], gaps: &[Range]) -> Option<Clause> {
+        let range = |gap: &Range| self.range(gap).filter(|_| !self.is_id());
+        if gaps.len() <= MAX_RANGES
+            && let Some(ranges) = gaps.iter().map(range).collect()
+        {
+            return Some(Clause::any(ranges));
+        }
+        let mut options = vec![Clause::all(vec![self.exists(), self.terms(values)?.not()])];
+        options.extend(gaps.first().into_iter().chain(gaps.last()).filter_map(range));
+        Some(Clause::any(options))
     }
 
     fn terms(&self, values: &[&Value]) -> Option<Clause> {
