@@ -319,6 +319,15 @@ def test_reports_keep_text_as_text_and_secrets_out(run, pair, tmp_path):
         assert not [secret for secret in ("hunter", "from-the-environment", "\x1b") if secret in text]
 
 
+def test_a_backslash_escapes_a_quote_only_in_create_external(run):
+    checked = run(
+        r"""CREATE EXTERNAL CATALOG q PROPERTIES ("type"="jdbc","password"="ab\"hunter4", 'user'='a\\');
+        SELECT '\'; SELECT 1;"""
+    )
+    assert len(checked.statements) == 3
+    assert "hunter" not in json.dumps(checked.report) + checked.output
+
+
 def test_each_password_goes_to_its_own_server(run):
     to_reference, to_server = [], []
     with mock(lambda _: [], to_reference) as reference, mock(lambda _: [], to_server) as server:

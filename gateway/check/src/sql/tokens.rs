@@ -28,24 +28,28 @@ impl Token<'_> {
 
 /// The tokens of `sql`, less comments. Quoted text or a comment that is never closed is one token, up to the end.
 pub(super) fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
-    let mut rest = sql;
+    let (mut rest, mut after_create, mut escapes) = (sql, false, false);
     std::iter::from_fn(move || {
         loop {
             // Files that were joined together keep their byte order marks, and DOS's end marks.
             rest = rest.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}'));
-            let (length, is_comment) = piece(rest)?;
+            let (length, is_comment) = piece(rest, escapes)?;
             let offset = sql.len() - rest.len();
             let (text, after) = rest.split_at_checked(length)?;
             rest = after;
             if !is_comment {
-                return Some(Token { text, offset });
+                let token = Token { text, offset };
+                // In StarRocks' `CREATE EXTERNAL` statements alone, a backslash escapes a quote.
+                escapes = (escapes && !token.is(";")) || (after_create && token.is("EXTERNAL"));
+                after_create = token.is("CREATE");
+                return Some(token);
             }
         }
     })
 }
 
 /// The length of what starts `text`, and whether that is a comment.
-fn piece(text: &str) -> Option<(usize, bool)> {
+fn piece(text: &str, escapes: bool) -> Option<(usize, bool)> {
     let past = |from: usize, end: &str| Some(from + text.get(from..)?.find(end)? + end.len());
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let first = text.chars().next()?;
@@ -53,18 +57,24 @@ fn piece(text: &str) -> Option<(usize, bool)> {
         [b'-', b'-', ..] => (text.find(['\n', '\r']), true),
         [b'/', b'*', ..] => past(2, "*/").map_or((None, false), |length| (Some(length), true)),
         [b'$', b'$', ..] => (past(2, "$$"), false),
-        [quote @ (b'\'' | b'"' | b'`'), ..] => {
-            let mark = text.get(..1)?;
-            let mut end = past(1, mark);
-            while let Some(doubled) = end.filter(|&end| text.as_bytes().get(end) == Some(quote)) {
-                end = past(doubled + 1, mark);
-            }
-            (end, false)
-        }
+        [quote @ (b'\'' | b'"' | b'`'), ..] => (quoted_length(text, *quote, escapes && *quote != b'`'), false),
         _ if is_word(first) => (text.find(|c| !is_word(c)), false),
         _ => (Some(first.len_utf8()), false),
     };
     Some((length.unwrap_or(text.len()), is_comment))
+}
+
+/// The length of the quoted text that starts `text`, if it is closed.
+fn quoted_length(text: &str, quote: u8, escapes: bool) -> Option<usize> {
+    let mut bytes = text.bytes().zip(1..).skip(1).peekable();
+    loop {
+        let (byte, length) = bytes.next()?;
+        if escapes && byte == b'\\' {
+            bytes.next();
+        } else if byte == quote && bytes.next_if(|(next, _)| *next == quote).is_none() {
+            return Some(length);
+        }
+    }
 }
 
 /// `sql` with each token replaced for which `replacement`, given the texts before and after it, has one.
