@@ -191,6 +191,49 @@ def test_an_elasticsearch_table(sql, people, articles):
     sql.error("SELECT * FROM authors WHERE esquery(name, '{\"match_all\": {}}')", containing="esquery")
 
 
+def test_quoted_catalog_names(sql):
+    for name in ("`quoted`", "'quoted'"):
+        sql.rows("CREATE CATALOG quoted USING tpch")
+        assert "USING tpch" in sql.scalar(f"SHOW CREATE CATALOG {name}")
+        sql.rows(f"DROP CATALOG {name}")
+
+
+def test_defaults_zones_and_arrays_of_an_elasticsearch_table(sql, articles):
+    index = articles | {"index": NAME}
+    columns = 'id INT NOT NULL DEFAULT "0" COMMENT "key", tag STRING DEFAULT NULL'
+    sql.rows(external("zoned", columns, "elasticsearch", index | {"time_zone": "UTC"}))
+    assert sql.rows("SELECT * FROM zoned WHERE id = 1") == [(1, "water")]
+    sql.rows("DROP TABLE zoned")
+    elsewhere = external("zoned", columns, "elasticsearch", index | {"time_zone": "Asia/Shanghai"})
+    sql.error(elsewhere, "INVALID_CATALOG_PROPERTY", "must be UTC")
+    array = external("zoned", "tag ARRAY<STRING>", "elasticsearch", index)
+    sql.error(array, "TYPE_MISMATCH", '{"tag":{"isArray":true}}')
+
+
+def test_a_jdbc_table_without_a_database(sql, mysql, postgresql, people):
+    postgresql.recreate_database(NAME)
+    script = "CREATE SCHEMA s; CREATE TABLE s.people AS SELECT 7 AS id; CREATE TABLE people AS SELECT 8 AS id"
+    postgresql.execute(script, NAME)
+    my, pg = f"jdbc:mysql://{LOOPBACK}:{mysql.port}", f"jdbc:postgresql://{LOOPBACK}:{postgresql.port}/{NAME}"
+    for service, url, table, greatest in [
+        (postgresql, pg, "people", 8),
+        (postgresql, pg, "s.people", 7),
+        (postgresql, f"{pg}?currentSchema=s,public", "people", 7),
+        (mysql, f"{my}/{NAME}", "People", 2),
+        (mysql, my, "People", None),
+    ]:
+        login = {"type": "jdbc", "jdbc_uri": url, "user": service.user, "password": service.password}
+        sql.rows(f"CREATE EXTERNAL RESOURCE j {properties(login)}")
+        create = external("j", "id BIGINT", "jdbc", {"resource": "j", "table": table})
+        if greatest is None:
+            sql.error(create, "INVALID_CATALOG_PROPERTY", "'database' is required")
+        else:
+            sql.rows(create)
+            assert sql.scalar("SELECT max(id) FROM j") == greatest
+            sql.rows("DROP TABLE j")
+        sql.rows("DROP RESOURCE j")
+
+
 def test_tables_of_two_connections_are_joined_here(sql, mysql, people):
     """The second user cannot read the first table, so a join at the source would fail."""
     mysql.execute(

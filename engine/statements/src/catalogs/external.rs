@@ -11,7 +11,7 @@ use lakegate_connector::{ColumnInfo, Connector, RelationName, ScanRequest, Split
 use lakegate_execution::Source;
 use lakegate_plan::{ColumnStatistics, TableVersion};
 use lakegate_syntax::parse_type;
-use lakegate_types::{Result, bail, error};
+use lakegate_types::{Result, Type, bail, error};
 
 use super::{Catalogs, ColumnDefinition, PropertyTexts, TableDefinition, scrubbed, starrocks};
 
@@ -56,14 +56,15 @@ impl External {
     /// The columns are matched anew for each statement, since the source's may have changed.
     pub(crate) async fn open(&self, version: Option<&TableVersion>) -> Result<Source> {
         let source = self.source_table(version).await?;
-        let matched = self.definition.columns.iter().map(|column| match_column(column, source.columns()));
+        let TableDefinition { engine, columns, .. } = &self.definition;
+        let matched = columns.iter().map(|column| match_column(engine, column, source.columns()));
         let (positions, columns) = matched.collect::<Result<_>>()?;
         let table = ExternalTable { source, positions, columns, comment: self.definition.comment.clone() };
         Ok(Source { connector: self.connector()?, table: Arc::new(table) })
     }
 }
 
-fn match_column(declared: &ColumnDefinition, source: &[ColumnInfo]) -> Result<(usize, ColumnInfo)> {
+fn match_column(engine: &str, declared: &ColumnDefinition, source: &[ColumnInfo]) -> Result<(usize, ColumnInfo)> {
     let ColumnDefinition { name, nullable, comment, .. } = declared.clone();
     let Some((position, found)) = source.iter().find_position(|column| column.name == name) else {
         let names = source.iter().filter(|column| !column.hidden).map(|column| &column.name).join(", ");
@@ -74,10 +75,18 @@ fn match_column(declared: &ColumnDefinition, source: &[ColumnInfo]) -> Result<(u
     };
     let ty = resolve_type(&parse_type(&declared.ty)?)?;
     if !can_declare(&found.ty, &ty) {
+        let lacks_array = matches!(ty, Type::Array(_)) && !matches!(found.ty, Type::Array(_));
+        let remedy = (engine == "elasticsearch" && lacks_array).then(|| {
+            let flags = serde_json::json!({"_meta": {"trino": {&name: {"isArray": true}}}});
+            format!(
+                ". To read it as an array, add {flags} to the index's mapping, with the field's name in its own case"
+            )
+        });
         bail!(
             TypeMismatch,
-            "Column '{name}' of the external table is declared as {ty}, but its source has {}",
-            found.ty
+            "Column '{name}' of the external table is declared as {ty}, but its source has {}{}",
+            found.ty,
+            remedy.unwrap_or_default()
         );
     }
     Ok((position, ColumnInfo { name, ty, nullable, hidden: false, comment }))

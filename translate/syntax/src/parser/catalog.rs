@@ -16,7 +16,7 @@ impl Parser<'_> {
         let statement = if self.eat("CREATE CATALOG") {
             self.create_catalog()?
         } else if self.eat("DROP CATALOG") {
-            let (if_exists, name) = (self.eat("IF EXISTS"), self.identifier()?);
+            let (if_exists, name) = (self.eat("IF EXISTS"), self.catalog_name()?);
             CatalogStatement::Drop { if_exists, name, cascade: !self.eat("RESTRICT") && self.eat("CASCADE") }
         } else if self.eat("SET CATALOG") {
             CatalogStatement::Set(self.loose_name()?)
@@ -103,13 +103,15 @@ impl Parser<'_> {
     }
 
     fn external_column(&mut self) -> Result<ExternalColumn> {
-        Ok(ExternalColumn {
-            name: self.loose_name()?,
-            data_type: self.data_type()?,
-            not_null: !self.eat("NULL") && self.eat("NOT NULL"),
-            // StarRocks prints an empty comment for a column that has none.
-            comment: self.after("COMMENT", Self::loose_string)?.filter(|comment| !comment.is_empty()),
-        })
+        let (name, data_type) = (self.loose_name()?, self.data_type()?);
+        let not_null = !self.eat("NULL") && self.eat("NOT NULL");
+        // A default means nothing to a table that is never written to.
+        if self.eat("DEFAULT") && !self.eat("NULL") && !self.eat("CURRENT_TIMESTAMP") {
+            self.loose_string()?;
+        }
+        // StarRocks prints an empty comment for a column that has none.
+        let comment = self.after("COMMENT", Self::loose_string)?.filter(|comment| !comment.is_empty());
+        Ok(ExternalColumn { name, data_type, not_null, comment })
     }
 
     fn text_properties(&mut self) -> Result<Vec<TextProperty>> {
@@ -119,6 +121,11 @@ impl Parser<'_> {
             parser.expect("=")?;
             Ok(TextProperty { name, value: parser.loose_string()?, location })
         })
+    }
+
+    /// The name in a statement that Trino and StarRocks share. Double quotes keep Trino's meaning.
+    pub(super) fn catalog_name(&mut self) -> Result<Ident> {
+        if matches!(self.kind(0), Kind::Backquoted | Kind::String) { self.loose_name() } else { self.identifier() }
     }
 
     /// A name in any quotes, or a word, even one that only Trino reserves.

@@ -203,7 +203,7 @@ impl Parser<'_> {
         } else if self.eat("RESOURCES") {
             Show::Resources
         } else if self.eat("CREATE CATALOG") {
-            Show::CreateCatalog(self.identifier()?)
+            Show::CreateCatalog(self.catalog_name()?)
         } else if self.eat("CREATE") {
             Show::Create { kind: self.keyword()?, name: self.qualified_name()? }
         } else if self.eat("STATS FOR") {

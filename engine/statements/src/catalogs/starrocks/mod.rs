@@ -9,13 +9,14 @@ use std::num::NonZeroU16;
 use itertools::Itertools;
 use lakegate_connector::{Properties, RelationName};
 use lakegate_types::{Error, ErrorCode, Result, bail, error};
-use url::{Host, Url};
+use url::{Host, Url, form_urlencoded};
 
 pub(crate) use self::types::column_type;
 use super::{Connection, PropertyTexts, TableDefinition};
 
 /// The one schema of an `es` catalog.
 const SEARCH_SCHEMA: &str = "default_db";
+const UTC_NAMES: [&str; 5] = ["UTC", "Etc/UTC", "GMT", "Z", "+00:00"];
 
 /// These choose Java classes, or tune StarRocks' own caches and readers. They are not logged, as they would be again
 /// at every change.
@@ -103,6 +104,8 @@ impl Translation {
 
     fn search(mut self) -> Result<Connection> {
         let tls = self.given.take_bool("es.net.ssl")?.unwrap_or(false);
+        let utc = |zone: &str| UTC_NAMES.iter().find(|name| name.eq_ignore_ascii_case(zone));
+        self.given.take_as("time_zone", "UTC, the zone in which Lakegate reads dates", utc)?;
         let hosts = self.given.require("hosts")?;
         let hosts: Option<Vec<_>> = hosts.split(',').map(|host| search_host(host.trim(), tls)).collect();
         let Some((schemes, hosts)): Option<(Vec<_>, Vec<_>)> = hosts.map(|hosts| hosts.into_iter().unzip()) else {
@@ -182,8 +185,13 @@ pub(super) fn table_connection(
     let mut name =
         |property| translation.given.require(property).map(|name| name.to_lowercase()).map_err(as_user_error);
     let engine = table.engine.as_str();
-    let name = match engine {
+    let mut name = match engine {
         "elasticsearch" => RelationName { schema: SEARCH_SCHEMA.into(), name: name("index")? },
+        "jdbc" if !table.properties.contains_key("database") => {
+            let written = name("table")?;
+            let (schema, name) = written.split_once('.').unwrap_or(("", &written));
+            RelationName { schema: schema.into(), name: name.into() }
+        }
         "mysql" | "hive" | "iceberg" | "hudi" | "jdbc" => {
             RelationName { schema: name("database")?, name: name("table")? }
         }
@@ -197,7 +205,26 @@ pub(super) fn table_connection(
         }
         _ => resource_connection(engine, translation.given, resources),
     };
-    Ok((connection.map_err(as_user_error)?, name))
+    let connection = connection.map_err(as_user_error)?;
+    if name.schema.is_empty() {
+        name.schema = default_schema(&connection).ok_or_else(|| {
+            error!(InvalidCatalogProperty, "Property 'database' is required, since the connection names no database")
+        })?;
+    }
+    Ok((connection, name))
+}
+
+/// Where a JDBC connection looks for a table that has no schema.
+fn default_schema(connection: &Connection) -> Option<String> {
+    let url = connection.properties.get("connection-url")?.trim();
+    let (address, options) = url.split_once('?').unwrap_or((url, ""));
+    if connection.connector != "postgresql" {
+        let (_, database) = address.split_once("://")?.1.split_once('/')?;
+        return (!database.is_empty()).then(|| database.to_lowercase());
+    }
+    let path = form_urlencoded::parse(options.as_bytes()).find(|(name, _)| name == "currentSchema");
+    let path = path.map_or("public".into(), |(_, path)| path);
+    Some(path.split(',').next()?.trim().to_lowercase())
 }
 
 fn resource_connection(
