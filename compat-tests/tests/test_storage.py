@@ -213,7 +213,7 @@ def test_each_table_is_reached_with_its_own_credentials(vended, minio, style):
     sql.rows("CREATE TABLE u AS SELECT * FROM t")
     assert sql.scalar("SELECT sum(k) FROM t JOIN u USING (k)") == 7
     vendor.vend = lambda _: {"config": minio.temporary_credentials("s3://warehouse/elsewhere")}
-    sql.error("SELECT * FROM t", "ICEBERG_CANNOT_OPEN_SPLIT", "AccessDenied")
+    sql.error("WITH SESSION data_cache_enabled = false SELECT * FROM t", "ICEBERG_CANNOT_OPEN_SPLIT", "AccessDenied")
     sql.rows("DROP TABLE t")
     sql.rows("DROP TABLE u")
 

@@ -10,7 +10,7 @@ use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Handle;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::{FileLocation, store_failure};
 
@@ -22,7 +22,8 @@ const PARTS_AT_ONCE: usize = 2;
 pub struct OutputFile(Option<Output>);
 
 enum Output {
-    Local(File, Arc<Path>),
+    /// With the last sync that was started early, so that the disk works while more is encoded.
+    Local(File, Arc<Path>, Option<JoinHandle<io::Result<()>>>),
     Remote(Box<BufWriter>),
 }
 
@@ -31,7 +32,7 @@ impl FileLocation {
         Ok(OutputFile(Some(match self {
             Self::Local(path) => {
                 path.parent().map_or(Ok(()), create_folder)?;
-                Output::Local(File::create_new(path)?, path.as_path().into())
+                Output::Local(File::create_new(path)?, path.as_path().into(), None)
             }
             Self::Remote(file) => {
                 let upload = BufWriter::with_capacity(file.store.clone(), file.path.clone(), PART_BYTES);
@@ -53,7 +54,15 @@ impl FileLocation {
 impl OutputFile {
     pub async fn append(&mut self, bytes: Bytes) -> io::Result<()> {
         match &mut self.0 {
-            Some(Output::Local(file, _)) => file.write_all(&bytes),
+            Some(Output::Local(file, _, syncing)) => {
+                file.write_all(&bytes)?;
+                if bytes.len() >= PART_BYTES && syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+                    synced(syncing).await?;
+                    let file = file.try_clone()?;
+                    *syncing = Some(spawn_blocking(move || file.sync_data()));
+                }
+                Ok(())
+            }
             Some(Output::Remote(upload)) => upload.put(bytes).await.map_err(|cause| redacted(cause.into())),
             None => Ok(()),
         }
@@ -62,7 +71,8 @@ impl OutputFile {
     /// After this, the file and its name survive a loss of power.
     pub async fn finish(mut self) -> io::Result<()> {
         match &mut self.0 {
-            Some(Output::Local(file, path)) => {
+            Some(Output::Local(file, path, syncing)) => {
+                synced(syncing).await?;
                 let (file, path) = (file.try_clone()?, path.clone());
                 spawn_blocking(move || file.sync_all().and_then(|()| sync_parent(&path))).await??;
                 self.0 = None;
@@ -77,10 +87,18 @@ impl OutputFile {
     }
 }
 
+/// The system reports a failed write only once, so no sync's outcome may be dropped.
+async fn synced(syncing: &mut Option<JoinHandle<io::Result<()>>>) -> io::Result<()> {
+    match syncing.take() {
+        Some(sync) => sync.await?,
+        None => Ok(()),
+    }
+}
+
 impl Drop for OutputFile {
     fn drop(&mut self) {
         match (self.0.take(), Handle::try_current()) {
-            (Some(Output::Local(_, path)), _) => _ = fs::remove_file(path),
+            (Some(Output::Local(_, path, _)), _) => _ = fs::remove_file(path),
             (Some(Output::Remote(mut upload)), Ok(runtime)) => _ = runtime.spawn(async move { upload.abort().await }),
             _ => {}
         }

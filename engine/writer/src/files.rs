@@ -112,6 +112,8 @@ impl DataFile {
     }
 
     pub(crate) async fn append(&mut self, group: EncodedGroup) -> Result<()> {
+        let bytes = group.chunks.iter().map(|chunk| chunk.close().bytes_written as usize).sum::<usize>();
+        self.encoder.inner_mut().reserve(bytes + bytes / 64);
         let mut appended = self.encoder.next_row_group().map_err(failure)?;
         group.chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut appended)).map_err(failure)?;
         appended.close().map_err(failure)?;

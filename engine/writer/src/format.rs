@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use lakegate_connector::{Codec, ColumnInfo, FileSink};
+use lakegate_connector::{BATCH_ROWS, Codec, ColumnInfo, FileSink};
 use lakegate_types::{Error, Result, Type, error};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
@@ -18,8 +18,8 @@ use parquet::schema::types::{ColumnPath, Type as ParquetType, TypePtr};
 use crate::layout::{self, Leaf};
 use crate::metrics::count_nans;
 
-/// Zstandard's own default, which Trino uses too.
-const ZSTD_LEVEL: i32 = 3;
+/// Zstandard's own default, which Trino uses. Numbers come out no smaller for it than at the quickest level.
+const ZSTD_TEXT_LEVEL: i32 = 3;
 
 /// What all files of a write share.
 pub(crate) struct Format {
@@ -53,13 +53,19 @@ impl Format {
             Codec::None => Compression::UNCOMPRESSED,
             Codec::Snappy => Compression::SNAPPY,
             Codec::Lz4 => Compression::LZ4_RAW,
-            Codec::Zstd => Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).map_err(failure)?),
+            Codec::Zstd => Compression::ZSTD(Default::default()),
             Codec::Gzip => Compression::GZIP(Default::default()),
         });
         for field in sink.bloom_filters.iter().filter_map(|column| arrow.fields().get(*column)) {
             properties = properties.set_column_bloom_filter_enabled(ColumnPath::from(field.name().as_str()), true);
         }
-        let properties = Arc::new(properties.build());
+        let text_codec = Compression::ZSTD(ZstdLevel::try_new(ZSTD_TEXT_LEVEL).map_err(failure)?);
+        for column in converted.columns().iter().filter(|column| column.physical_type() == Physical::BYTE_ARRAY) {
+            if sink.codec == Codec::Zstd {
+                properties = properties.set_column_compression(column.path().clone(), text_codec);
+            }
+        }
+        let properties = Arc::new(properties.set_write_batch_size(BATCH_ROWS).build());
         let model = SerializedFileWriter::new(io::sink(), parquet.clone(), properties.clone()).map_err(failure)?;
         let encoders = ArrowRowGroupWriterFactory::new(&model, arrow.clone());
         Ok(Self { leaves: layout::leaves(&sink.fields, &types), types, arrow, parquet, properties, encoders })

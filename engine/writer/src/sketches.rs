@@ -1,31 +1,41 @@
 //! Estimates of how many distinct values columns have.
 
+use std::hash::BuildHasher;
+
 use arrow::array::ArrayRef;
 use datasketches::hash::value::raw_bytes;
 use datasketches::theta::{ThetaSketch, ThetaSketchBuilder, ThetaUnionBuilder};
+use foldhash::fast::FixedState;
 use lakegate_connector::ColumnInfo;
 use lakegate_types::{Error, Result, Type, error};
 
 use crate::stored::{field_at, stored, visit_bytes};
+
+const RECENT_VALUES: usize = 1 << 13;
 
 /// One thread's sketch of one column.
 pub(crate) struct Sketch {
     column: usize,
     ty: Type,
     values: ThetaSketch,
+    /// Quick hashes of values that the sketch has had, which spare most repeats its own, slower hash.
+    recent: Vec<u64>,
 }
 
 impl Sketch {
     pub(crate) fn new(column: usize, columns: &[ColumnInfo]) -> Result<Self> {
         let ty = columns.get(column).map_or(Type::Unknown, |column| column.ty.clone());
-        Ok(Self { column, ty, values: ThetaSketchBuilder::default().build().map_err(failure)? })
+        let values = ThetaSketchBuilder::default().build().map_err(failure)?;
+        Ok(Self { column, ty, values, recent: vec![0; RECENT_VALUES] })
     }
 
     pub(crate) fn add(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let values = stored(&field_at(columns, &[self.column])?, &self.ty)?;
         visit_bytes(&values, &self.ty, |_, bytes| {
+            let hash = FixedState::default().hash_one(bytes);
+            let is_new = std::mem::replace(&mut self.recent[hash as usize % RECENT_VALUES], hash) != hash;
             // The Java library, whose sketches these are merged with, leaves out the empty value.
-            if !bytes.is_empty() {
+            if is_new && !bytes.is_empty() {
                 self.values.update(raw_bytes::from_slice(bytes));
             }
         })

@@ -62,7 +62,11 @@ pub(crate) fn field_at(columns: &[ArrayRef], path: &[usize]) -> Result<ArrayRef>
 /// Calls `visit` with the row and Iceberg's single-value bytes of each [`stored`] value that is not NULL.
 pub(crate) fn visit_bytes(values: &ArrayRef, ty: &Type, mut visit: impl FnMut(usize, &[u8])) -> Result<()> {
     fn each<T>(values: impl IntoIterator<Item = Option<T>>, mut visit: impl FnMut(usize, T)) {
-        values.into_iter().enumerate().for_each(|(row, value)| value.into_iter().for_each(|value| visit(row, value)));
+        for (row, value) in values.into_iter().enumerate() {
+            if let Some(value) = value {
+                visit(row, value);
+            }
+        }
     }
     fn numbers<T: ArrowPrimitiveType>(values: &ArrayRef, visit: impl FnMut(usize, T::Native)) {
         each(values.as_primitive::<T>(), visit);
