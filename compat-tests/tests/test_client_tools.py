@@ -4,8 +4,8 @@ import os
 import pty
 import select
 import subprocess
-import time
 import termios
+import time
 from contextlib import contextmanager
 from datetime import date, datetime
 
