@@ -15,9 +15,10 @@ use crate::progress::{Tally, shares, splits_of};
 use crate::request::Request;
 use crate::source::Source;
 
-/// A small remote file arrives whole when it is opened, so this many bound the wait for thousands of them.
-const FILES_AHEAD: usize = 64;
-const FETCHES_AHEAD: usize = 16;
+/// A small remote file takes one request and under a millisecond to decode, so this many files and groups must be on
+/// their way to keep a thread busy.
+const AHEAD_PER_THREAD: usize = 64;
+const MOST_AHEAD: usize = 256;
 const BYTES_AHEAD: u64 = 64 << 20;
 /// Each piece of a row group decodes the dictionaries and a page or two again, so small ones do not pay.
 const MIN_PIECE_ROWS: usize = 64 << 10;
@@ -51,6 +52,8 @@ pub(crate) struct Queue {
     groups: VecDeque<(Group, Option<Fetch>, u64)>,
     pieces: VecDeque<Piece>,
     tally: Option<Arc<dyn Tally>>,
+    /// Whether the file that was last looked at is.
+    is_remote: bool,
     /// Whether the next group goes in small pieces, so that a top-N soon has a threshold for the rest.
     pub(crate) starts_small: bool,
 }
@@ -64,33 +67,35 @@ impl Queue {
             groups: VecDeque::new(),
             pieces: VecDeque::new(),
             tally,
+            is_remote: false,
             starts_small: false,
         }
     }
 
     pub(crate) async fn next(&mut self, threads: usize) -> Result<Option<Piece>> {
         if self.pieces.is_empty() {
+            let ahead = MOST_AHEAD.min(AHEAD_PER_THREAD * threads);
             // Knowing the next few groups shows when the end is near.
-            while self.groups.len() < threads && self.open_next(self.groups.is_empty()).await? {}
+            while self.groups.len() < threads && self.open_next(ahead, self.groups.is_empty()).await? {}
             if let Some((group, fetch, splits)) = self.groups.pop_front() {
                 let fetch = fetch.or_else(|| start_fetch(&self.request, &group));
                 self.cut(group, fetch, splits, threads);
             }
-            self.fetch_ahead().await?;
+            self.fetch_ahead(ahead).await?;
         }
         Ok(self.pieces.pop_front())
     }
 
     /// Takes in the next file's groups, unless there is none, or it is still on its way and one may not `wait`.
-    async fn open_next(&mut self, wait: bool) -> Result<bool> {
-        while self.files.len() < FILES_AHEAD
+    async fn open_next(&mut self, ahead: usize, wait: bool) -> Result<bool> {
+        while self.files.len() + self.groups.len() < ahead
             && let Some(file) = self.splits.pop_front()
         {
             let location = self.request.context.connector.locate(&file.split.location)?;
-            let remote = matches!(location, FileLocation::Remote(_));
+            self.is_remote = matches!(location, FileLocation::Remote(_));
             let splits = splits_of(&file);
             let opening = file::open(self.request.clone(), file, location).boxed();
-            let opening = match remote {
+            let opening = match self.is_remote {
                 true => Opening::Started(AbortOnDropHandle::new(self.request.context.io.spawn(opening))),
                 false => Opening::Deferred(opening),
             };
@@ -110,17 +115,17 @@ impl Queue {
         Ok(true)
     }
 
-    async fn fetch_ahead(&mut self) -> Result<()> {
-        while self.groups.len() < FETCHES_AHEAD
-            && matches!(self.files.front(), Some((Opening::Started(_), _)))
-            && self.open_next(false).await?
-        {}
+    async fn fetch_ahead(&mut self, ahead: usize) -> Result<()> {
+        while self.groups.len() < ahead && self.is_remote && self.open_next(ahead, false).await? {}
         let (mut bytes, budget) = (0_u64, &self.request.context.budget);
-        for (group, fetch, _) in self.groups.iter_mut().take(FETCHES_AHEAD) {
+        for (group, fetch, _) in self.groups.iter_mut().take(ahead) {
             let ranges =
                 group.data.iter().filter(|data| !data.source.holds(&data.ranges)).flat_map(|data| &data.ranges);
             bytes = ranges.fold(bytes, |sum, range| sum.saturating_add(range.end - range.start));
-            if bytes <= BYTES_AHEAD && fetch.is_none() && (bytes == 0 || budget.allows_ahead(bytes as usize)) {
+            if bytes > BYTES_AHEAD {
+                break;
+            }
+            if bytes > 0 && fetch.is_none() && budget.allows_ahead(bytes as usize) {
                 *fetch = start_fetch(&self.request, group);
             }
         }
