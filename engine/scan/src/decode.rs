@@ -134,10 +134,10 @@ impl<'a> Decoder<'a> {
             self.retain(self.survivors.outside(&positions, group.first_row))?;
         }
 
-        // Comparisons with constants are cheap and cannot fail. No other filter may see a deleted row.
-        let mut tests: Vec<_> = request.stages_for(&group.satisfied).map(Test::Filter).collect();
-        let safe =
-            tests.iter().take_while(|test| matches!(test, Test::Filter(stage) if stage.implied_by.is_some())).count();
+        // Only a safe filter may see a deleted row.
+        let stages = request.ordered_stages(&group.satisfied);
+        let safe = stages.iter().take_while(|stage| stage.is_safe).count();
+        let mut tests: Vec<_> = stages.into_iter().map(Test::Filter).collect();
         tests.splice(
             safe..safe,
             deletes.iter().filter_map(|(set, deleted)| Some(Test::Kept(&set.keys, deleted.keys()?))),
@@ -145,7 +145,11 @@ impl<'a> Decoder<'a> {
         tests.splice(0..0, first.as_ref().map(Test::Filter));
         for (index, test) in tests.iter().enumerate() {
             let later = tests[index + 1..].iter().flat_map(Test::inputs).chain(&request.output).copied().collect();
+            let tested = self.survivors.count();
             self.filter(test, &later).await?;
+            if let Test::Filter(stage) = test {
+                stage.pass_rate.add(tested, self.survivors.count());
+            }
         }
         self.pass(request.output.clone(), &BTreeSet::new())
     }

@@ -1,6 +1,8 @@
 //! What a query asks of every file.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
@@ -63,6 +65,28 @@ pub(crate) struct Stage {
     pub(crate) test: Evaluator,
     /// The column whose [`Restriction`] implies this stage.
     pub(crate) implied_by: Option<usize>,
+    /// Whether it is cheap and cannot fail, and so may see any row.
+    pub(crate) is_safe: bool,
+    pub(crate) pass_rate: PassRate,
+}
+
+/// How a stage has done in all threads so far.
+#[derive(Default)]
+pub(crate) struct PassRate {
+    tested: AtomicUsize,
+    passed: AtomicUsize,
+}
+
+impl PassRate {
+    pub(crate) fn add(&self, tested: usize, passed: usize) {
+        self.tested.fetch_add(tested, Relaxed);
+        self.passed.fetch_add(passed, Relaxed);
+    }
+
+    /// Coarse, so that near ties keep their order. A stage that no row has reached comes last.
+    fn sixteenths(&self) -> usize {
+        (16 * self.passed.load(Relaxed)).checked_div(self.tested.load(Relaxed)).unwrap_or(16)
+    }
 }
 
 impl Restriction {
@@ -89,7 +113,7 @@ impl Request {
         let yielded: Vec<_> = yielded.collect::<Result<_>>()?;
         let mut filters = filters.to_vec();
         filters.iter_mut().for_each(|filter| filter.substitute(&|id| definition(&scan.columns, id.position())));
-        hoist_comparisons(&mut filters);
+        hoist_safe(&mut filters);
 
         let read: BTreeSet<_> =
             yielded.iter().chain(&filters).flat_map(Expr::columns).map(ColumnId::position).collect();
@@ -115,6 +139,8 @@ impl Request {
                 inputs: layout.iter().map(place).collect(),
                 test: Evaluator::new(&test, &layout, &context.environment)?,
                 implied_by: Domain::of(&test).map(|(id, _)| place(&id)),
+                is_safe: run.iter().all(is_safe),
+                pass_rate: PassRate::default(),
             })
         };
         let stages =
@@ -158,13 +184,27 @@ impl Request {
     pub(crate) fn stages_for<'a>(&'a self, satisfied: &[bool]) -> impl Iterator<Item = &'a Stage> {
         self.stages.iter().filter(|stage| !stage.implied_by.is_some_and(|column| satisfied[column]))
     }
+
+    /// The same, where of neighbours that are safe, the one that has let the fewest rows through goes first.
+    pub(crate) fn ordered_stages<'a>(&'a self, satisfied: &[bool]) -> Vec<&'a Stage> {
+        let mut stages: Vec<_> = self.stages_for(satisfied).collect();
+        for run in stages.chunk_by_mut(|left, right| left.is_safe && right.is_safe) {
+            run.sort_by_cached_key(|stage| stage.pass_rate.sixteenths());
+        }
+        stages
+    }
 }
 
-/// Puts comparisons with constants, which are cheap and cannot fail, before the first filter that searches a text.
-fn hoist_comparisons(filters: &mut [Expr]) {
+/// Whether it compares a column with constants, or with a join's keys.
+fn is_safe(filter: &Expr) -> bool {
+    filter.is_call(names::HAS_KEY_BIT) || Domain::of(filter).is_some()
+}
+
+/// Puts the safe filters before the first other one that searches a text.
+fn hoist_safe(filters: &mut [Expr]) {
     let reads_text = |filter: &Expr| filter.any(&mut |part| matches!(part.ty, Type::Varchar(_)));
-    if let Some(first) = filters.iter().position(|filter| reads_text(filter) && Domain::of(filter).is_none()) {
-        filters[first..].sort_by_cached_key(|filter| Domain::of(filter).is_none());
+    if let Some(first) = filters.iter().position(|filter| reads_text(filter) && !is_safe(filter)) {
+        filters[first..].sort_by_cached_key(|filter| !is_safe(filter));
     }
 }
 

@@ -54,7 +54,9 @@ impl Threshold {
         };
         let restriction = Domain::of(&test).filter(|_| !ty.has_nan()).map(|(_, allowed)| Restriction::new(allowed, ty));
         let test = Evaluator::new(&test, &[ColumnId::at(0)], &request.context.environment)?;
-        Ok(Some(Bound { stage: Stage { inputs: vec![column], test, implied_by: None }, restriction }))
+        let stage =
+            Stage { inputs: vec![column], test, implied_by: None, is_safe: true, pass_rate: Default::default() };
+        Ok(Some(Bound { stage, restriction }))
     }
 }
 
