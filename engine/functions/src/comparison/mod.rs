@@ -36,7 +36,9 @@ pub(crate) fn register(registry: &mut Registry) {
 }
 
 pub(crate) fn kernel(comparison: Comparison, ty: &Type) -> Kernel {
-    let is_cheap = ty.arrow().is_primitive() || *ty == Type::Boolean;
+    // The lengths and first bytes of two texts mostly tell whether they are equal.
+    let equates_text = matches!((comparison, ty), (Comparison::Equal | Comparison::NotEqual, Type::Varchar(_)));
+    let is_cheap = ty.arrow().is_primitive() || *ty == Type::Boolean || equates_text;
     let ty = ty.clone();
     let kernel = arrays(move |input| Ok(Arc::new(compare(comparison, input.arg(0)?, input.arg(1)?, &ty, input.rows)?)));
     let kernel = if is_cheap { kernel.cheap() } else { kernel };

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, BooleanArray, BooleanBufferBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::interleave;
 use lakegate_types::Result;
 
 use super::frame::Frame;
+use super::merge::{Merge, Part};
 use super::node::Node;
 use crate::kernel::{Failures, Vector};
 
@@ -71,6 +71,10 @@ impl<'a> Reach<'a> {
     /// The wanted rows in which the computed `vector` is NULL, if it has any NULL.
     fn null_rows(&self, vector: &Vector) -> Option<BooleanBuffer> {
         vector.nulls(self.len()).map(|nulls| self.spread(&!nulls.inner()))
+    }
+
+    fn part(&self, values: Vector) -> Part {
+        Part { null_rows: self.null_rows(&values), values, rows: self.wanted.clone(), is_picked: self.picked.is_some() }
     }
 }
 
@@ -136,7 +140,7 @@ pub(super) fn case(branches: &[Node], default: &Node, frame: &Frame, failures: &
     let mut merge = Merge::default();
     let mut answer = |result: &Node, wanted: &BooleanBuffer, failures: &mut Failures| -> Result<()> {
         if let Some(reach) = Reach::new(result, wanted) {
-            merge.add(reach.run(result, Node::evaluate, frame, failures)?, &reach);
+            merge.add(reach.part(reach.run(result, Node::evaluate, frame, failures)?));
         }
         Ok(())
     };
@@ -154,38 +158,11 @@ pub(super) fn coalesce(choices: &[Node], frame: &Frame, failures: &mut Failures)
     let mut merge = Merge::default();
     for choice in choices {
         let Some(reach) = Reach::new(choice, &open) else { break };
-        let values = reach.run(choice, Node::evaluate, frame, failures)?;
-        let null_rows = reach.null_rows(&values);
-        merge.add(values, &reach);
+        let part = reach.part(reach.run(choice, Node::evaluate, frame, failures)?);
+        let null_rows = part.null_rows.clone();
+        merge.add(part);
         let Some(null_rows) = null_rows else { break };
         open = null_rows;
     }
     merge.finish()
-}
-
-/// Puts a result together from parts that cover all rows. A later part overrides an earlier one.
-#[derive(Default)]
-struct Merge {
-    /// Each part's values and rows, and whether it has values for those rows only.
-    parts: Vec<(Vector, BooleanBuffer, bool)>,
-}
-
-impl Merge {
-    fn add(&mut self, values: Vector, reach: &Reach) {
-        self.parts.push((values, reach.wanted.clone(), reach.picked.is_some()));
-    }
-
-    fn finish(self) -> Result<Vector> {
-        if let [(only, ..)] = &self.parts[..] {
-            return Ok(only.clone());
-        }
-        let mut sources = vec![(0, 0); self.parts.first().map_or(0, |(_, rows, _)| rows.len())];
-        for (part, (values, rows, is_picked)) in self.parts.iter().enumerate() {
-            for (nth, row) in rows.set_indices().enumerate() {
-                sources[row] = (part, values.index(if *is_picked { nth } else { row }));
-            }
-        }
-        let arrays: Vec<&dyn Array> = self.parts.iter().map(|(values, ..)| values.array().as_ref()).collect();
-        Ok(Vector::column(interleave(&arrays, &sources)?))
-    }
 }

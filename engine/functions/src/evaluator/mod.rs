@@ -4,6 +4,7 @@ mod compile;
 mod conditional;
 mod forms;
 mod frame;
+mod merge;
 mod node;
 #[cfg(test)]
 mod tests;

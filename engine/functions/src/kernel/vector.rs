@@ -102,6 +102,7 @@ impl Vector {
         let nulls = self.array.nulls().filter(|nulls| nulls.null_count() > 0)?;
         Some(match self.is_aligned() {
             true => nulls.clone(),
+            false if self.is_constant() => NullBuffer::new_null(rows),
             false => BooleanBuffer::collect_bool(rows, |row| nulls.is_valid(self.index(row))).into(),
         })
     }
