@@ -76,6 +76,9 @@ def both(server):
 
 
 SUPPLIED = "FROM lineitem l JOIN supplier s ON l.suppkey = s.suppkey"
+SOME = "nullif(linenumber, 3)"
+RICH = "acctbal > 5000"
+TWICE = "SELECT suppkey FROM lineitem UNION ALL SELECT suppkey FROM partsupp"
 
 
 @pytest.mark.parametrize(
@@ -88,15 +91,24 @@ SUPPLIED = "FROM lineitem l JOIN supplier s ON l.suppkey = s.suppkey"
         (f"SELECT name, count(DISTINCT linenumber), count(DISTINCT tax), count(*) {SUPPLIED} GROUP BY 1", 1),
         (f"SELECT name, sum(linenumber), max(nationkey) {SUPPLIED} GROUP BY 1", 1),
         (f"SELECT name, sum(10 / (l.suppkey - 100)) {SUPPLIED} AND s.name <> 'Supplier#000000100' GROUP BY 1", 1),
+        (
+            f"SELECT sum(if(nationkey = 3, linenumber)), count(if(nationkey > 99, 1)), min(if({RICH}, tax)) {SUPPLIED}",
+            2,
+        ),
+        (f"SELECT nationkey, sum(if({RICH}, 1, 0)), avg(if({RICH}, linenumber, 9)) {SUPPLIED} GROUP BY 1", 2),
+        (f"SELECT max(CASE WHEN {RICH} THEN shipmode WHEN nationkey = 3 THEN 'Z' ELSE shipmode END) {SUPPLIED}", 2),
+        (f"SELECT name, count(*) FILTER (WHERE {RICH}), max(tax) FILTER (WHERE {RICH}) {SUPPLIED} GROUP BY 1", 2),
+        (f"SELECT count(*) FILTER (WHERE nationkey > linenumber) {SUPPLIED}", 1),
+        (f"SELECT sum(if(nationkey > linenumber, linenumber)) {SUPPLIED}", 1),
+        (f"SELECT max(if({RICH}, nationkey, linenumber)) {SUPPLIED}", 1),
+        (f"SELECT count(*), max(if(nationkey > 99, linenumber * 2000000000)) {SUPPLIED}", 1),
+        (f"SELECT name, count(*) FROM ({TWICE}) l JOIN supplier s ON l.suppkey = s.suppkey GROUP BY 1", 2),
     ],
 )
 def test_a_side_is_grouped_before_its_join_only_where_that_is_safe(both, query, groupings):
     rows, plan = both(query)
     assert rows
     assert plan.count("Aggregate[") == groupings
-
-
-SOME = "nullif(linenumber, 3)"
 
 
 @pytest.mark.parametrize(
@@ -128,3 +140,30 @@ def test_a_join_on_a_padded_side_makes_its_outer_join_inner(both, comparison, ou
     )
     assert len(rows) == 1 + 20 * outer_joins
     assert plan.count("LeftJoin") == outer_joins
+
+
+CUSTOMERS = f"SELECT custkey, nationkey, 7 AS seven FROM customer WHERE {RICH}"
+ORDERED = f"FROM orders LEFT JOIN ({CUSTOMERS}) USING (custkey)"
+FEW = "(VALUES 1, 2, 3, 3, 32) t(x)"
+
+
+@pytest.mark.parametrize(
+    ("query", "waits"),
+    [
+        (f"SELECT x, nationkey, seven {ORDERED} JOIN {FEW} ON orderkey = x", True),
+        (f"SELECT x, seven, name {ORDERED} LEFT JOIN nation USING (nationkey) JOIN {FEW} ON orderkey = x", True),
+        (
+            f"SELECT x FROM (SELECT orderkey AS k, seven AS s {ORDERED}) JOIN {FEW} ON k = x AND coalesce(s, 9) > x",
+            False,
+        ),
+        (f"SELECT x {ORDERED} JOIN {FEW} ON orderkey = x AND coalesce(nationkey, 3) >= x", False),
+        (
+            "SELECT count(r.name) FROM nation n LEFT JOIN region r USING (regionkey) JOIN customer USING (nationkey)",
+            False,
+        ),
+    ],
+)
+def test_a_left_join_waits_for_joins_that_drop_rows_and_do_not_read_it(both, query, waits):
+    rows, plan = both(query)
+    assert rows
+    assert (plan.rindex("LeftJoin") < plan.index("InnerJoin")) == waits

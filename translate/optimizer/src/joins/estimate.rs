@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lakegate_plan::{ColumnId, ColumnStatistics, Expr, JoinKind, Op, Plan, Scan};
+use lakegate_plan::{Column, ColumnId, ColumnStatistics, Expr, JoinKind, Op, Plan, Scan};
 use lakegate_types::{Result, Type};
 
 use super::selectivity::{UNKNOWN_SELECTIVITY, number};
@@ -42,11 +42,28 @@ impl Values {
 
     fn from_statistics(statistics: &ColumnStatistics, ty: &Type, rows: f64) -> Self {
         let bounds = statistics.bounds.as_ref().and_then(|(min, max)| number(min).zip(number(max)));
-        let steps = bounds.filter(|_| !ty.is_float()).map_or(f64::INFINITY, |(min, max)| max - min + 1.0);
+        let steps = steps(bounds, ty);
         let distinct = statistics.distinct.unwrap_or(rows).min(steps).min(rows).max(1.0);
         let counted = statistics.distinct.is_some() || steps < rows / 2.0;
         Self { in_table: distinct, distinct, counted, null_fraction: statistics.null_fraction.unwrap_or(0.0), bounds }
     }
+
+    /// The values of both, of which any number may be shared.
+    fn with(self, other: Self, ty: &Type) -> Self {
+        let bounds = self.bounds.zip(other.bounds).map(|(own, other)| (own.0.min(other.0), own.1.max(other.1)));
+        Self {
+            in_table: self.in_table + other.in_table,
+            distinct: (self.distinct + other.distinct).min(steps(bounds, ty)),
+            counted: false,
+            null_fraction: self.null_fraction.midpoint(other.null_fraction),
+            bounds,
+        }
+    }
+}
+
+/// How many values there can be within `bounds`.
+fn steps(bounds: Option<(f64, f64)>, ty: &Type) -> f64 {
+    bounds.filter(|_| !ty.is_float()).map_or(f64::INFINITY, |(min, max)| max - min + 1.0)
 }
 
 impl Estimate {
@@ -91,13 +108,14 @@ pub(super) fn distinct_keys(keys: &[Values]) -> impl Iterator<Item = f64> {
 
 impl Optimizer<'_> {
     pub(super) fn estimate(&self, plan: &Plan, mut inputs: Vec<Estimate>) -> Result<Estimate> {
-        let total = inputs.iter().map(|input| input.rows).sum();
+        if let Plan::SetOperation { columns, inputs: plans, .. } = plan {
+            return Ok(estimate_union(columns, plans, &inputs));
+        }
         let mut input = inputs.pop().unwrap_or_default();
         match plan {
             Plan::Scan(scan) => return self.estimate_scan(scan),
             Plan::Shared { estimated_rows, .. } => return Ok(Estimate::of_rows(*estimated_rows as f64)),
             Plan::Values { rows, .. } => return Ok(Estimate::of_rows(rows.len().max(1) as f64)),
-            Plan::SetOperation { .. } => return Ok(Estimate::of_rows(total)),
             Plan::Join { kind, left, condition, .. } => {
                 return Ok(estimate_join(inputs.pop().unwrap_or_default(), input, kind, left, condition));
             }
@@ -113,7 +131,11 @@ impl Optimizer<'_> {
             }
             Plan::Unnest { .. } => input.scale(ELEMENTS_PER_COLLECTION),
             Plan::Limit { count: Some(count), .. } => input.rows = input.rows.min(*count as f64).max(1.0),
-            Plan::Limit { .. } | Plan::Window { .. } | Plan::Recognize { .. } | Plan::Sort { .. } => {}
+            Plan::Limit { .. }
+            | Plan::SetOperation { .. }
+            | Plan::Window { .. }
+            | Plan::Recognize { .. }
+            | Plan::Sort { .. } => {}
         }
         Ok(input)
     }
@@ -140,6 +162,19 @@ impl Optimizer<'_> {
             .filter_map(|(column, position)| Some((column.id, *estimate.columns.get(&ColumnId::at(*position))?)));
         Ok(Estimate { columns: columns.collect(), ..estimate })
     }
+}
+
+fn estimate_union(columns: &[Column], plans: &[Plan], inputs: &[Estimate]) -> Estimate {
+    let mut union = Estimate::default();
+    for (plan, input) in plans.iter().zip(inputs) {
+        union.rows += input.rows;
+        union.unfiltered_rows += input.unfiltered_rows;
+        for (column, own) in columns.iter().zip(plan.columns()) {
+            let values = input.values(&own.expr());
+            union.columns.entry(column.id).and_modify(|all| *all = all.with(values, &column.ty)).or_insert(values);
+        }
+    }
+    union
 }
 
 /// How the rows of a join's two sides meet.

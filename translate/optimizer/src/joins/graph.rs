@@ -1,4 +1,4 @@
-//! Takes a tree of inner and semi joins apart, and puts it together in the chosen order.
+//! Takes a tree of joins apart, and puts it together in the chosen order.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,31 +18,57 @@ struct Parts {
     conditions: Vec<Expr>,
     /// The right sides and conditions of semi joins.
     tests: Vec<(Plan, Expr)>,
+    /// Likewise of the left joins that can wait until there are fewer rows, innermost first.
+    lookups: Vec<(Plan, Expr)>,
+    /// The columns that the joins so far read.
+    joined_on: BTreeSet<ColumnId>,
     /// The columns of projections that only renamed.
     renames: HashMap<ColumnId, Expr>,
 }
 
 impl Parts {
-    fn add(&mut self, plan: Plan, joins_left: &mut usize) {
+    /// `shrinks` says whether the whole tree has far fewer rows than a part of it.
+    fn add(&mut self, plan: Plan, joins_left: &mut usize, shrinks: &dyn Fn(&Plan) -> Result<bool>) -> Result<()> {
+        let add = |parts: &mut Self, input: Box<Plan>, joins_left: &mut usize| {
+            with_stack(|| parts.add(*input, joins_left, shrinks))
+        };
+        let can_wait = match &plan {
+            Plan::Join { kind: JoinKind::Left, left, right, .. } => {
+                right.column_ids().is_disjoint(&self.joined_on) && shrinks(left)?
+            }
+            _ => false,
+        };
         match plan {
             Plan::Join { kind: JoinKind::Inner, left, right, condition, .. } if *joins_left > 0 => {
                 *joins_left -= 1;
-                with_stack(|| self.add(*left, joins_left));
-                with_stack(|| self.add(*right, joins_left));
+                condition.add_columns(&mut self.joined_on);
+                add(self, left, joins_left)?;
+                add(self, right, joins_left)?;
                 self.conditions.extend(self.renamed(condition).into_conjuncts());
             }
             Plan::Join { kind: JoinKind::Semi, left, right, condition, .. } => {
-                with_stack(|| self.add(*left, joins_left));
+                condition.add_columns(&mut self.joined_on);
+                add(self, left, joins_left)?;
                 self.tests.push((*right, self.renamed(condition)));
             }
+            Plan::Join { left, right, condition, .. } if can_wait => {
+                add(self, left, joins_left)?;
+                self.lookups.push((*right, self.renamed(condition)));
+            }
             Plan::Project { input, columns } if only_renames_a_join(&input, &columns) => {
-                with_stack(|| self.add(*input, joins_left));
+                for (column, expr) in &columns {
+                    if self.joined_on.contains(&column.id) {
+                        expr.add_columns(&mut self.joined_on);
+                    }
+                }
+                add(self, input, joins_left)?;
                 let renames: Vec<_> =
                     columns.into_iter().map(|(column, expr)| (column.id, self.renamed(expr))).collect();
                 self.renames.extend(renames);
             }
             relation => self.relations.push(relation),
         }
+        Ok(())
     }
 
     fn renamed(&self, mut expr: Expr) -> Expr {
@@ -54,7 +80,7 @@ impl Parts {
 fn only_renames_a_join(input: &Plan, columns: &[(lakegate_plan::Column, Expr)]) -> bool {
     columns.iter().all(|(_, expr)| is_trivial(expr))
         && match input {
-            Plan::Join { kind, .. } => matches!(kind, JoinKind::Inner | JoinKind::Semi),
+            Plan::Join { kind, .. } => matches!(kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Left),
             Plan::Project { input, columns } => with_stack(|| only_renames_a_join(input, columns)),
             _ => false,
         }
@@ -165,8 +191,11 @@ impl Graph {
 impl Optimizer<'_> {
     pub(super) fn order_join_graph(&mut self, plan: Plan) -> Result<Sized> {
         let columns = plan.columns();
+        let mut has_left_join = false;
+        plan.visit(&mut |node| has_left_join |= matches!(node, Plan::Join { kind: JoinKind::Left, .. }));
+        let rows = if has_left_join { self.estimate_tree(&plan)?.rows } else { f64::INFINITY };
         let mut parts = Parts::default();
-        parts.add(plan, &mut (MOST_RELATIONS - 1));
+        parts.add(plan, &mut (MOST_RELATIONS - 1), &|part| Ok(rows < self.estimate_tree(part)?.rows / 2.0))?;
         let columns = columns.into_iter().map(|column| (column.clone(), parts.renamed(column.expr()))).collect();
         let mut relations =
             parts.relations.into_iter().map(|relation| self.order(relation)).collect::<Result<Vec<_>>>()?;
@@ -181,7 +210,7 @@ impl Optimizer<'_> {
             };
             match relations.iter().position(is_tested).filter(|_| !fails_on_some_rows(&condition)) {
                 Some(index) => {
-                    let tested = self.semi_join(relations.remove(index), right, condition)?;
+                    let tested = self.join(JoinKind::Semi, relations.remove(index), right, condition)?;
                     relations.insert(index, tested);
                 }
                 None => last.push((right, condition)),
@@ -193,12 +222,16 @@ impl Optimizer<'_> {
         let mut joined =
             joined.ok_or_else(|| lakegate_types::error!(GenericInternalError, "No join order was found"))?;
         for (right, condition) in last {
-            joined = self.semi_join(joined, right, condition)?;
+            joined = self.join(JoinKind::Semi, joined, right, condition)?;
+        }
+        for (right, condition) in parts.lookups {
+            let right = self.order(right)?;
+            joined = self.join(JoinKind::Left, joined, right, condition)?;
         }
         self.sized(joined.plan.project(columns), vec![joined.estimate])
     }
 
-    fn semi_join(&self, left: Sized, right: Sized, condition: Expr) -> Result<Sized> {
-        self.sized(left.plan.join(JoinKind::Semi, right.plan, condition), vec![left.estimate, right.estimate])
+    fn join(&self, kind: JoinKind, left: Sized, right: Sized, condition: Expr) -> Result<Sized> {
+        self.sized(left.plan.join(kind, right.plan, condition), vec![left.estimate, right.estimate])
     }
 }
