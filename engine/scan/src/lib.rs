@@ -3,7 +3,7 @@
 //! A `file` is opened, and its columns are matched to the table's (`projection`, `conversion`). Its format lists the
 //! groups of rows that statistics leave: Parquet's `row_groups` (with `footer` and `pruning`), `orc`'s stripes, or the
 //! parts of a file of `avro` or of `records`. Threads take pieces of those from one `queue`, and `decode` the rows that
-//! `deletes` leave.
+//! `deletes` leave. Batches that come out `short` are joined.
 //! Plain Parquet columns are read as `pages`, which the `cache` keeps, beside `blocks` of remote files.
 
 mod arrays;
@@ -29,6 +29,7 @@ mod records;
 mod request;
 mod row_groups;
 mod share;
+mod short;
 mod source;
 mod survivors;
 mod threshold;
@@ -36,7 +37,6 @@ mod variants;
 
 use std::sync::Arc;
 
-use arrow::compute::BatchCoalescer;
 use async_stream::try_stream;
 use futures::TryStreamExt;
 use lakegate_connector::{BATCH_ROWS, BatchStream, Connector, Expr, FileScan};
@@ -54,10 +54,8 @@ pub use crate::progress::Tally;
 use crate::queue::{Piece, Queue};
 use crate::request::Request;
 pub use crate::share::Share;
+use crate::short::ShortBatches;
 pub use crate::threshold::Threshold;
-
-/// Shorter batches are joined, which also frees the pages that their few strings point into.
-const SHORT_BATCH_ROWS: usize = BATCH_ROWS / 4;
 
 /// What a scan is given by its query.
 #[derive(Clone)]
@@ -129,29 +127,25 @@ impl FileReader {
     pub fn stream(self: &Arc<Self>) -> BatchStream {
         let reader = self.clone();
         Box::pin(try_stream! {
-            let mut short = BatchCoalescer::new(reader.request.schema.clone(), BATCH_ROWS);
+            let mut short = ShortBatches::new(reader.request.schema.clone());
             while let Some((mut passes, mut progress)) = reader.next_piece().await? {
                 while let Some(mut pass) = passes.try_next().await? {
                     while let Some((columns, rows)) = pass.next()? {
                         progress.advance(rows);
-                        let batch = reader.request.batch(&columns, rows)?;
-                        if rows >= SHORT_BATCH_ROWS {
-                            yield batch;
-                        } else {
-                            short.push_batch(batch)?;
-                        }
-                        if let Some(batch) = short.next_completed_batch() {
+                        for batch in short.add(reader.request.batch(&columns, rows)?)? {
                             yield batch;
                         }
                         tokio::task::consume_budget().await;
                     }
                 }
+                let ready = short.end_piece(progress.rows)?;
                 progress.finish();
-                // A LIMIT may need no more than these rows.
-                short.finish_buffered_batch()?;
-                if let Some(batch) = short.next_completed_batch() {
+                for batch in ready {
                     yield batch;
                 }
+            }
+            for batch in short.release()? {
+                yield batch;
             }
         })
     }

@@ -13,6 +13,8 @@ pub trait Tally: Send + Sync {
 /// Completes a piece's splits in step with its rows, since pieces that run side by side also end together.
 pub(crate) struct PieceProgress<'a> {
     tally: Option<&'a dyn Tally>,
+    /// How many the piece has before any filter, if that is known.
+    pub(crate) rows: Option<usize>,
     splits_left: u64,
     rows_per_split: u64,
     uncounted_rows: u64,
@@ -22,7 +24,7 @@ impl<'a> PieceProgress<'a> {
     /// Without a number of `rows`, it counts only at its end.
     pub(crate) fn new(tally: Option<&'a dyn Tally>, splits: u64, rows: Option<usize>) -> Self {
         let rows_per_split = rows.map_or(u64::MAX, |rows| (rows as u64).div_ceil(splits.max(1)).max(1));
-        Self { tally, splits_left: splits, rows_per_split, uncounted_rows: 0 }
+        Self { tally, rows, splits_left: splits, rows_per_split, uncounted_rows: 0 }
     }
 
     pub(crate) fn advance(&mut self, rows: usize) {
