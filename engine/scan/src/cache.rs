@@ -16,6 +16,8 @@ use crate::source::Identity;
 const MOST_ADDED_BY_COPY: usize = 32 << 20;
 /// The system keeps the disk's blocks in memory too, so few need to be here.
 const MOST_BLOCKS_IN_MEMORY: usize = 128 << 20;
+/// About what an entry takes besides its arrays. For a tiny file, that is the larger part.
+const ENTRY_BYTES: usize = 768;
 
 /// One column of one row group, read as one type.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -113,7 +115,9 @@ impl DataCache {
         entries.clock += 1;
         let (chunk, used) = entries.chunks.entry(key).or_default();
         let before = chunk.bytes;
-        Arc::make_mut(chunk).merge(more);
+        let chunk = Arc::make_mut(chunk);
+        chunk.bytes = before.max(ENTRY_BYTES);
+        chunk.merge(more);
         *used = entries.clock;
         self.bytes.fetch_add(chunk.bytes - before, Relaxed);
         self.evict(entries);
