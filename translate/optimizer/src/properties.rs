@@ -22,6 +22,14 @@ pub(crate) fn is_trivial(expr: &Expr) -> bool {
     matches!(expr.op, Op::Column(_) | Op::Literal(_))
 }
 
+/// Whether both are integers or decimals, and `wide` holds every value of `narrow`.
+pub(crate) fn has_digits_for(wide: &Type, narrow: &Type) -> bool {
+    let Some(((digits, scale), (needed, needed_scale))) = wide.as_decimal().zip(narrow.as_decimal()) else {
+        return false;
+    };
+    needed_scale <= scale && needed - needed_scale <= digits - scale && (narrow.is_integer() || !wide.is_integer())
+}
+
 pub(crate) fn reads_any(expr: &Expr, columns: &BTreeSet<ColumnId>) -> bool {
     !expr.columns().is_disjoint(columns)
 }

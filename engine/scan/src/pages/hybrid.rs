@@ -104,8 +104,7 @@ fn unpack<C: Code, const WIDTH: usize>(bytes: &[u8], out: &mut [C]) {
     let unpack_group = |window: &[u8; GROUP_WINDOW]| {
         std::array::from_fn(|index| {
             let bit = index * WIDTH;
-            let word = window[bit / 8..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-            C::of((word >> (bit % 8) & ((1 << WIDTH) - 1)) as u32)
+            C::of((word(&window[bit / 8..]) >> (bit % 8) & ((1 << WIDTH) - 1)) as u32)
         })
     };
     for (index, group) in out.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {

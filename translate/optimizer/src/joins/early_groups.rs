@@ -7,7 +7,7 @@ use lakegate_types::{Result, Type, Value};
 
 use crate::Optimizer;
 use crate::partial_aggregates::{Calls, combiner};
-use crate::properties::{fails_on_some_rows, is_trivial, reads_any};
+use crate::properties::{fails_on_some_rows, has_digits_for, is_trivial, reads_any};
 
 /// What a row costs when it is grouped early, when it is joined and then grouped, and for each key of text.
 const EARLY_COST: f64 = 3.0;
@@ -164,16 +164,8 @@ fn branches(value: &Expr) -> Option<(Vec<Expr>, Vec<Expr>)> {
 /// Without a cast that has room for every value.
 fn unwidened(value: &Expr) -> &Expr {
     match (&value.op, value.args.as_slice()) {
-        (Op::Cast, [narrow]) if has_room(&narrow.ty, &value.ty) => narrow,
+        (Op::Cast, [narrow]) if has_digits_for(&value.ty, &narrow.ty) => narrow,
+        (Op::Cast, [narrow]) if value.ty == Type::Double && narrow.ty.as_decimal().is_some() => narrow,
         _ => value,
-    }
-}
-
-fn has_room(from: &Type, to: &Type) -> bool {
-    match (from.as_decimal(), to.as_decimal()) {
-        (Some((digits, scale)), Some((to_digits, to_scale))) => {
-            scale <= to_scale && digits - scale <= to_digits - to_scale && (from.is_integer() || !to.is_integer())
-        }
-        (from, _) => from.is_some() && *to == Type::Double,
     }
 }

@@ -6,6 +6,7 @@ use lakegate_plan::{Comparison, Expr, Op};
 use lakegate_types::Type;
 
 use crate::Optimizer;
+use crate::properties::has_digits_for;
 
 impl Optimizer<'_> {
     pub(super) fn unwrap_cast_in_comparison(
@@ -64,14 +65,11 @@ fn widened(cast: &Expr) -> Option<&Expr> {
         | (Type::Date, Type::Timestamp(_)) => true,
         (Type::Timestamp(from), Type::Timestamp(to)) | (Type::TimestampTz(from), Type::TimestampTz(to)) => from <= to,
         (Type::Varchar(Some(from)) | Type::Char(from), Type::Varchar(to)) => to.is_none_or(|to| *from <= to),
-        (Type::Decimal { .. }, to) if to.is_integer() => false,
         // The common type of two decimals stops at 38 digits, where a cast could fail a comparison that has an answer.
         (Type::Decimal { scale: from, .. }, Type::Decimal { precision: Type::MAX_DECIMAL_PRECISION, scale: to }) => {
             from <= to
         }
-        (from, to) => {
-            from.as_decimal().zip(to.as_decimal()).is_some_and(|((p1, s1), (p2, s2))| s1 <= s2 && p1 - s1 <= p2 - s2)
-        }
+        (from, to) => has_digits_for(to, from),
     };
     widens.then_some(value)
 }
