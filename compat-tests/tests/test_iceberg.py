@@ -353,6 +353,9 @@ def test_tables_that_trino_wrote(lake, sql, trino):
         assert sql.query(f"SELECT * FROM {name} ORDER BY n") == reference.query(f"SELECT * FROM {name} ORDER BY n")
         tests = " AND ".join(f'"{column} x" = {high}' for column, (*_, high) in SCALARS.items())
         assert sql.scalar(f"SELECT sum(n) FROM {name} WHERE {tests}") == 3
+        ours, theirs = ([row[1] for row in it.rows(f"SHOW STATS FOR {name}")] for it in (sql, reference))
+        assert any(ours)
+        assert ours == pytest.approx(theirs, abs=1)
     reference.rows("DELETE FROM by_trino_2 WHERE n = 1")
     assert sql.rows("SELECT count(*), min(n) FROM by_trino_2") == [(1, 2)]
     for number in range(len(partitions)):

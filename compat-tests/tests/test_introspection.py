@@ -89,6 +89,14 @@ def test_show_stats(sql):
     assert stats("(SELECT * FROM orders LIMIT 7)")[None][1] == 7
 
 
+def test_show_stats_sizes_text_by_its_files(sql):
+    sql.rows("CREATE TABLE remarks AS SELECT orderkey, comment FROM tpch.tiny.orders")
+    stored = sql.scalar('SELECT sum(column_sizes[2]) FROM "remarks$files"')
+    assert [row[1] for row in sql.rows("SHOW STATS FOR remarks")] == [None, pytest.approx(2.7 * stored, abs=1), None]
+    tenth = sql.rows("SHOW STATS FOR (SELECT comment FROM remarks LIMIT 1500)")[0][1]
+    assert tenth == pytest.approx(0.27 * stored, abs=1)
+
+
 def test_progress_moves_within_one_file(server, sql):
     sql.rows("CREATE TABLE noise AS SELECT md5(to_big_endian_64(n)) AS h FROM TABLE(sequence(1, 600000)) AS t(n)")
     with closing(Session(server.url, "lake", "shop")) as session:

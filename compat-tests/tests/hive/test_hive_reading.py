@@ -182,6 +182,14 @@ def test_statistics(sql, reference):
             assert sql.rows(f"SHOW STATS FOR {table}")[0][-2:] == ("0", str(greatest))
 
 
+def test_sizes_of_text_and_bytes(sql, reference):
+    columns = "if(nationkey > 4, name) AS name, to_utf8(comment) AS raw, regionkey"
+    reference.rows(f"CREATE TABLE sized AS SELECT {columns} FROM tpch.tiny.nation")
+    [lengths] = sql.rows("SELECT sum(length(name)), sum(length(raw)) FROM sized")
+    assert [row[1] for row in sql.rows("SHOW STATS FOR sized")] == [*lengths, None, None]
+    assert [row[1] for row in reference.rows("SHOW STATS FOR sized")] == [*lengths, None, None]
+
+
 def test_views(sql, reference):
     query = 'SELECT 1.5 AS "Price", CAST(ROW(1) AS row("a b" integer)) AS r, TIMESTAMP \'2020-01-01 00:00 UTC\' AS at'
     reference.rows(f"CREATE VIEW theirs COMMENT 'from Trino' AS {query}")

@@ -22,7 +22,7 @@ pub(crate) async fn estimate(table: &SearchTable) -> Result<Statistics> {
     let (rows, sample) = (rows? as f64, sample.unwrap_or_default());
     let column = |position: usize| {
         if table.output(position) == Some(Output::Id) {
-            return Some(ColumnStatistics { distinct: Some(rows), null_fraction: Some(0.0), bounds: None });
+            return Some(ColumnStatistics { distinct: Some(rows), null_fraction: Some(0.0), ..Default::default() });
         }
         let documents = sample["doc_count"].as_f64().filter(|documents| *documents > 0.0)?;
         let distinct = sample[format!("distinct{position}")]["value"].as_f64()?;
@@ -32,7 +32,7 @@ pub(crate) async fn estimate(table: &SearchTable) -> Result<Statistics> {
         (values > 0.0).then(|| ColumnStatistics {
             distinct: Some(rows.min(distinct * growth)),
             null_fraction,
-            bounds: None,
+            ..Default::default()
         })
     };
     let positions = (0..).take_while(|position| table.output(*position).is_some());

@@ -49,9 +49,11 @@ pub(crate) async fn estimate(table: &HiveTable) -> Result<Statistics> {
         let Some(summary) = summaries.iter().find(|summary| summary.name == *name) else {
             return ColumnStatistics::default();
         };
+        let null_fraction = summarized_rows.map(|rows| (summary.nulls as f64 / rows).clamp(0.0, 1.0));
         ColumnStatistics {
             distinct: summary.distinct.map(|count| count as f64),
-            null_fraction: summarized_rows.map(|rows| (summary.nulls as f64 / rows).clamp(0.0, 1.0)),
+            null_fraction,
+            row_bytes: mean(&summary.mean_lengths).zip(null_fraction).map(|(length, nulls)| length * (1.0 - nulls)),
             bounds: summary.bounds.clone(),
         }
     };
@@ -75,7 +77,11 @@ async fn mean_rows(table: &HiveTable, parts: Vec<(&Parameters, &TableStorage)>) 
         let guesses: Vec<_> = listed.map(|(_, storage)| guessed_rows(&apart, storage)).collect();
         counts = try_join_all(guesses).await.ok()?;
     }
-    (!counts.is_empty()).then(|| counts.iter().sum::<f64>() / counts.len() as f64)
+    mean(&counts)
+}
+
+fn mean(numbers: &[f64]) -> Option<f64> {
+    (!numbers.is_empty()).then(|| numbers.iter().sum::<f64>() / numbers.len() as f64)
 }
 
 async fn guessed_rows(table: &HiveTable, storage: &TableStorage) -> Result<f64> {
@@ -92,5 +98,6 @@ fn of_key(partitions: &[Keyed], key: usize) -> ColumnStatistics {
         distinct: Some(distinct.len() as f64),
         null_fraction: Some(1.0 - values().count() as f64 / partitions.len() as f64),
         bounds: bounds.map(|(least, greatest)| ((*least).clone(), (*greatest).clone())),
+        row_bytes: None,
     }
 }

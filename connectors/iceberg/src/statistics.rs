@@ -68,6 +68,7 @@ async fn sample(table: &IcebergTable, snapshot: &Snapshot) -> Result<Statistics>
         distinct: None,
         null_fraction: (tally.counted_rows > 0.0).then(|| tally.nulls / tally.counted_rows),
         bounds: tally.bounds,
+        row_bytes: (tally.sized_rows > 0.0).then(|| tally.bytes / tally.sized_rows),
     });
     Ok(Statistics { rows: Some(rows), columns: columns.collect() })
 }
@@ -78,6 +79,9 @@ struct Tally {
     counted_rows: f64,
     nulls: f64,
     bounds: Option<(Value, Value)>,
+    /// The rows of the files that give the column's size.
+    sized_rows: f64,
+    bytes: f64,
 }
 
 impl Tally {
@@ -87,6 +91,10 @@ impl Tally {
             self.counted_rows += file.rows as f64;
             self.nulls += nulls as f64;
         }
+        if let Some((stored, growth)) = metrics.size.zip(growth_when_decoded(ty)) {
+            self.sized_rows += file.rows as f64;
+            self.bytes += stored as f64 * growth;
+        }
         let [min, max] = bounds(&metrics, &path.field, ty);
         if !min.is_null() && !max.is_null() {
             self.bounds = Some(match self.bounds.take() {
@@ -94,6 +102,15 @@ impl Tally {
                 None => (min, max),
             });
         }
+    }
+}
+
+/// Manifests have only compressed sizes. These are Trino's guesses, so that both show the same figure.
+fn growth_when_decoded(ty: &Type) -> Option<f64> {
+    match ty {
+        Type::Varchar(_) => Some(2.7),
+        Type::Varbinary => Some(1.4),
+        _ => None,
     }
 }
 

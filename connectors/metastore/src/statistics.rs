@@ -17,6 +17,8 @@ pub struct ColumnSummary {
     pub nulls: i64,
     pub distinct: Option<i64>,
     pub bounds: Option<(Value, Value)>,
+    /// Of text or bytes, in each partition that has recorded it.
+    pub mean_lengths: Vec<f64>,
 }
 
 impl ColumnSummary {
@@ -27,6 +29,7 @@ impl ColumnSummary {
             nulls: self.nulls.saturating_add(other.nulls),
             distinct: self.distinct.max(other.distinct),
             bounds: bounds.reduce(|(low, high), (least, greatest)| (low.min(least), high.max(greatest))),
+            mean_lengths: [self.mean_lengths, other.mean_lengths].concat(),
             ..self
         }
     }
@@ -84,6 +87,13 @@ impl Metastore {
 }
 
 fn read(name: &str, ty: &Type, data: Data) -> ColumnSummary {
+    let mean_length = match &data {
+        Data::StringStats(data) => data.avg_col_len,
+        Data::BinaryStats(data) => data.avg_col_len,
+        _ => 0.0,
+    };
+    // The field must be there, so a writer that does not know puts 0.
+    let mean_lengths = Vec::from_iter((mean_length > 0.0).then_some(mean_length));
     let (nulls, distinct, bounds) = match data {
         Data::BooleanStats(data) => {
             (data.num_nulls, Some(i64::from(data.num_trues != 0) + i64::from(data.num_falses != 0)), [None, None])
@@ -112,7 +122,7 @@ fn read(name: &str, ty: &Type, data: Data) -> ColumnSummary {
     let values = |count: i64| if nulls > 0 && count > 1 && *ty != Type::Boolean { count - 1 } else { count };
     let (distinct, bounds) =
         (distinct.filter(|count| *count >= 0).map(values), low.zip(high).filter(|(low, high)| low <= high));
-    ColumnSummary { name: name.into(), ty: ty.clone(), nulls, distinct, bounds }
+    ColumnSummary { name: name.into(), ty: ty.clone(), nulls, distinct, bounds, mean_lengths }
 }
 
 fn decimal(bound: &thrift::Decimal, ty: &Type) -> Option<Value> {

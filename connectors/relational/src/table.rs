@@ -45,7 +45,7 @@ impl Table for RemoteTable {
             ColumnStatistics {
                 distinct: distinct.and_then(|count| if count < 0.0 { Some(-count * rows?) } else { Some(count) }),
                 null_fraction: own().find_map(|record| record.number(3)),
-                bounds: None,
+                ..Default::default()
             }
         });
         Ok(Statistics { rows, columns: columns.collect() })

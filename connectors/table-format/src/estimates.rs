@@ -143,6 +143,6 @@ impl Tally {
 
     fn estimate(self) -> ColumnStatistics {
         let null_fraction = (self.counted_rows > 0.0).then(|| self.nulls / self.counted_rows);
-        ColumnStatistics { distinct: self.distinct, null_fraction, bounds: self.bounds }
+        ColumnStatistics { distinct: self.distinct, null_fraction, bounds: self.bounds, row_bytes: None }
     }
 }

@@ -116,6 +116,7 @@ impl<R: Send + 'static> Generated for Definition<R> {
                 distinct: Some(column.distinct.or(span).unwrap_or(self.rows).min(self.rows)),
                 null_fraction: Some(0.0),
                 bounds: column.bounds.map(|(least, greatest)| (value(least), value(greatest))),
+                row_bytes: None,
             }
         });
         Statistics { rows: Some(self.rows), columns: columns.collect() }

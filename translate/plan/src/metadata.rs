@@ -119,6 +119,8 @@ pub struct ColumnStatistics {
     pub null_fraction: Option<f64>,
     /// The least and the greatest value.
     pub bounds: Option<(Value, Value)>,
+    /// For text and bytes: their length in an average row, with a NULL's as 0.
+    pub row_bytes: Option<f64>,
 }
 
 /// The table that stands for a [`Derivation`].

@@ -40,7 +40,14 @@ pub(super) fn summaries(columns: &[ColumnInfo], sink: &FileSink, written: &Writt
         let greatest = parts.iter().filter_map(|part| bound(part.upper_bound.as_deref()?, ty)).max();
         let nulls = parts.iter().map(|part| part.nulls).sum::<u64>().cast_signed();
         let distinct = Some(distinct.cast_signed());
-        Some(ColumnSummary { name: name.clone(), ty: ty.clone(), nulls, distinct, bounds: least.zip(greatest) })
+        Some(ColumnSummary {
+            name: name.clone(),
+            ty: ty.clone(),
+            nulls,
+            distinct,
+            bounds: least.zip(greatest),
+            mean_lengths: Vec::new(),
+        })
     };
     sink.sketches.iter().zip(&written.sketches).filter_map(summary).collect()
 }

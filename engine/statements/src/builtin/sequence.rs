@@ -106,7 +106,8 @@ impl Table for Sequence {
     async fn statistics(&self) -> Result<Statistics> {
         let (rows, last) = (Some(self.steps as f64 + 1.0), self.at(self.steps));
         let bounds = Some((Value::Int(self.start.min(last)), Value::Int(self.start.max(last))));
-        Ok(Statistics { rows, columns: vec![ColumnStatistics { distinct: rows, null_fraction: Some(0.0), bounds }] })
+        let column = ColumnStatistics { distinct: rows, null_fraction: Some(0.0), bounds, row_bytes: None };
+        Ok(Statistics { rows, columns: vec![column] })
     }
 
     fn describe(&self, _: &ScanRequest) -> Vec<String> {

@@ -22,7 +22,7 @@ impl Run<'_> {
         };
         let Statistics { rows, columns: known } = self.tables.wait(source.table.statistics())?;
         let columns = source.table.columns().iter().enumerate().filter(|(_, column)| !column.hidden);
-        respond(columns.map(|(position, column)| column_row(&column.name, &column.ty, known.get(position))), rows)
+        respond(columns.map(|(position, column)| column_row(&column.name, &column.ty, known.get(position), rows)), rows)
     }
 
     pub(super) fn show_query_statistics(&self, query: &RootQuery) -> Result<Response> {
@@ -31,7 +31,8 @@ impl Run<'_> {
         let plan = outline(plan, &mut ids, &self.tables, &self.functions)?;
         let known = forecast(&plan, &self.tables, &self.functions)?;
         let columns = outputs.iter().zip(plan.columns());
-        let rows = columns.map(|(output, column)| column_row(&output.name, &output.ty, known.columns.get(&column.id)));
+        let rows = columns
+            .map(|(output, column)| column_row(&output.name, &output.ty, known.columns.get(&column.id), known.rows));
         respond(rows, known.rows)
     }
 }
@@ -52,10 +53,11 @@ fn number(number: Option<f64>) -> Value {
     number.map_or(Value::Null, Value::Float)
 }
 
-fn column_row(name: &str, ty: &Type, known: Option<&ColumnStatistics>) -> Row {
-    let ColumnStatistics { distinct, null_fraction, bounds } = known.cloned().unwrap_or_default();
+fn column_row(name: &str, ty: &Type, known: Option<&ColumnStatistics>, rows: Option<f64>) -> Row {
+    let ColumnStatistics { distinct, null_fraction, bounds, row_bytes } = known.cloned().unwrap_or_default();
+    let data_size = row_bytes.zip(rows).map(|(bytes, rows)| (bytes * rows).round());
     let mut row = vec![Value::text(name)];
-    row.extend([None, distinct, null_fraction, None].map(number));
+    row.extend([data_size, distinct, null_fraction, None].map(number));
     let bounds = bounds.into_iter().flat_map(<[Value; 2]>::from);
     row.extend(bounds.map(|bound| optional_text(bound_text(ty, &bound).as_deref())));
     row

@@ -79,10 +79,12 @@ impl Optimizer<'_> {
 
 fn assign(assigned: &[(Column, Expr)], input: &Columns) -> Columns {
     let of = |expr: &Expr| match expr.as_literal() {
-        Some(Value::Null) => Some(ColumnStatistics { distinct: Some(0.0), null_fraction: Some(1.0), bounds: None }),
+        Some(Value::Null) => {
+            Some(ColumnStatistics { distinct: Some(0.0), null_fraction: Some(1.0), ..Default::default() })
+        }
         Some(value) => {
             let bounds = Some((value.clone(), value.clone()));
-            Some(ColumnStatistics { distinct: Some(1.0), null_fraction: Some(0.0), bounds })
+            Some(ColumnStatistics { distinct: Some(1.0), null_fraction: Some(0.0), bounds, row_bytes: None })
         }
         None => input.get(&expr.as_column()?).cloned(),
     };
