@@ -46,6 +46,14 @@ def test_nested_values_across_pages(wire):
     assert all(nested == [[key, None], [[comment]]] for key, comment, nested in rows)
 
 
+@pytest.mark.parametrize("code", [0, 31, 34, 92])
+def test_a_rare_escape_among_many_rows_in_order(wire, code):
+    text = f"CASE WHEN n % 7 > 0 THEN rpad('é', 1 + n % 40, if(n % 9001 = 30, chr({code}), 'x')) END"
+    rows = wire.rows(f"SELECT n, {text} FROM TABLE(sequence(0, 59999)) AS t(n) ORDER BY n")
+    filler = {n: chr(code) for n in range(30, 60000, 9001)}
+    assert rows == [[n, "é" + filler.get(n, "x") * (n % 40) if n % 7 else None] for n in range(60000)]
+
+
 def signature(raw_type, *arguments):
     return {"rawType": raw_type, "arguments": [{"kind": kind, "value": value} for kind, value in arguments]}
 

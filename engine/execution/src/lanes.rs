@@ -20,13 +20,13 @@ use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lakegate_connector::BatchStream;
-use lakegate_types::Error;
+use lakegate_types::{Error, Result};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Progress;
-use crate::errors::{from_datafusion, to_datafusion};
+use crate::errors::{from_datafusion, from_task, to_datafusion};
 use crate::statistics::Meter;
 
 /// A query that has used more CPU time is heavy.
@@ -120,9 +120,11 @@ impl Pace {
     }
 }
 
-/// Spawns part of the current operator's work.
-pub(crate) fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> AbortOnDropHandle<T> {
-    AbortOnDropHandle::new(tokio::spawn(inherited(work.boxed())))
+/// Starts part of the current query's work on any of its threads. Dropping the future stops it.
+pub fn spawn<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    AbortOnDropHandle::new(tokio::spawn(inherited(work.boxed()))).map(|outcome| outcome.map_err(from_task)?)
 }
 
 /// Computes `batches` in a task of their own, so that the reader can drop them however busy they are. They are also

@@ -26,5 +26,6 @@ pub use cluster::{
 pub use errors::from_panic;
 pub use executor::{Executor, Grant, Settings, Source};
 pub use lakegate_scan::{CacheCounts, DiskCache};
+pub use lanes::spawn;
 pub use statistics::{Counts, Figures, OperatorStatistics, PlanStatistics, Progress, TaskState, TaskStatistics};
 pub use writing::Target;

@@ -29,7 +29,7 @@ pub use catalogs::{CatalogDefinition, CatalogSettings, Catalogs, Connect, Connec
 pub use engine::{Delivery, Engine, Node, Runtimes, Settings, TRINO_VERSION};
 pub use lakegate_access::{Action, Permissions, RoleSelection};
 pub use lakegate_execution::{Channel, Cluster, ClusterSettings, Compression, DEFAULT_POOL, Membership, Transport};
-pub use lakegate_execution::{DiskCache, TaskStatistics, cgroup_memory_limit};
+pub use lakegate_execution::{DiskCache, TaskStatistics, cgroup_memory_limit, spawn};
 pub use lakegate_execution::{Figures, OperatorStatistics, PlanStatistics};
 pub use lakegate_functions::variant;
 pub use lakegate_groups::{Config as GroupConfig, GroupMetrics};

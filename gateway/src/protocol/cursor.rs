@@ -1,4 +1,4 @@
-//! One query's result on its way to the client. The query works one page ahead of the client, and then waits.
+//! One query's result on its way to the client. The query works two pages ahead of the client, and then waits.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -160,16 +160,17 @@ impl Cursor {
         while let Some(mut batch) = batches.try_next().await? {
             let count = update_type.and_then(|_| lone_bigint(&batch));
             while batch.num_rows() > 0 {
-                _ = room.wait_for(|unsent| unsent.bytes < PAGE_BYTES).await;
-                let chunk = encoder.take_chunk(&mut batch)?;
-                self.unsent.send_if_modified(|unsent| {
-                    if let Some(heading) = unsent.heading.as_mut().filter(|_| count.is_some()) {
-                        Arc::make_mut(heading).update_count = count;
-                    }
-                    unsent.bytes += chunk.len();
-                    unsent.chunks.push(chunk);
-                    unsent.bytes >= PAGE_BYTES
-                });
+                for chunk in encoder.take_chunks(&mut batch).await? {
+                    _ = room.wait_for(|unsent| unsent.bytes < PAGE_BYTES).await;
+                    self.unsent.send_if_modified(|unsent| {
+                        if let Some(heading) = unsent.heading.as_mut().filter(|_| count.is_some()) {
+                            Arc::make_mut(heading).update_count = count;
+                        }
+                        unsent.bytes += chunk.len();
+                        unsent.chunks.push(chunk);
+                        unsent.bytes >= PAGE_BYTES
+                    });
+                }
             }
         }
         drop(batches);

@@ -2,23 +2,32 @@
 
 use std::fmt::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayAccessor, AsArray, ListArray, RecordBatch};
+use arrow::array::{Array, ArrayAccessor, AsArray, ListArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lakegate_engine::{ResultColumn, VariantFormat, variant};
+use futures::FutureExt;
+use futures::future::try_join_all;
+use lakegate_engine::{ResultColumn, VariantFormat, spawn, variant};
 use lakegate_types::calendar::{PICOS_PER_DAY, PICOS_PER_MICRO, round_picos};
 use lakegate_types::{Result, Type, Zoned, error, text};
 
 /// Small enough to stay in the processor's cache, and to end pages near their size.
 const CHUNK_BYTES: usize = 128 << 10;
+/// About a page.
+const MOST_CHUNKS_AT_ONCE: usize = 8;
+/// Chunks of fewer rows are written one at a time: the result has only begun, or each row may be huge.
+const MANY_ROWS: usize = 64;
+/// A copy of a fixed size takes no call, so a cell of up to this many bytes is copied with what follows it.
+const SHORT_CELL: usize = 32;
 /// The precision of every time and timestamp for a client without `PARAMETRIC_DATETIME`.
 const LEGACY_PRECISION: u8 = 3;
 
 pub(super) struct RowEncoder {
-    types: Vec<Type>,
+    types: Arc<[Type]>,
     style: Style,
     /// How many rows the next chunk takes, judging by the last.
     chunk_rows: usize,
@@ -30,25 +39,43 @@ impl RowEncoder {
         Self { types, style: Style { time_precision, variant, is_key: false }, chunk_rows: 4 }
     }
 
-    /// Removes the first rows from `batch`, and gives them as JSON arrays, separated by commas.
-    pub(super) fn take_chunk(&mut self, batch: &mut RecordBatch) -> Result<Vec<u8>> {
-        let rows = self.chunk_rows.min(batch.num_rows());
-        let head = batch.slice(0, rows);
-        *batch = batch.slice(rows, batch.num_rows() - rows);
-        let columns = self.types.iter().zip(head.columns()).map(|(ty, array)| self.style.cells(ty, array));
-        let columns = columns.collect::<Result<Vec<_>, fmt::Error>>();
-        let columns =
-            columns.map_err(|_| error!(GenericInternalError, "A result column does not have its type's form"))?;
-        let mut chunk =
-            String::with_capacity(columns.iter().map(|cells| cells.text.len() + rows).sum::<usize>() + 2 * rows);
-        write_joined(&mut chunk, ",", 0..rows, |out, row| {
-            out.push('[');
-            write_joined(out, ",", columns.iter(), |out, cells| out.push_str(cells.get(row)));
-            out.push(']');
+    /// Removes the first rows from `batch`, and gives them in chunks, which several threads may write.
+    pub(super) async fn take_chunks(&mut self, batch: &mut RecordBatch) -> Result<Vec<Vec<u8>>> {
+        let at_once = if self.chunk_rows < MANY_ROWS { 1 } else { MOST_CHUNKS_AT_ONCE };
+        let rows = batch.num_rows().min(at_once * self.chunk_rows);
+        let parts = (0..rows).step_by(self.chunk_rows).map(|start| {
+            let (part, types, style) =
+                (batch.slice(start, self.chunk_rows.min(rows - start)), self.types.clone(), self.style);
+            let work = async move { chunk(&part, &types, style) };
+            if rows <= self.chunk_rows { work.left_future() } else { spawn(work).right_future() }
         });
-        self.chunk_rows = (CHUNK_BYTES * rows / chunk.len().max(1)).clamp(1, 8 * self.chunk_rows);
-        Ok(chunk.into_bytes())
+        let chunks = try_join_all(parts.collect::<Vec<_>>()).await?;
+        *batch = batch.slice(rows, batch.num_rows() - rows);
+        let bytes: usize = chunks.iter().map(Vec::len).sum();
+        self.chunk_rows = (CHUNK_BYTES * rows / bytes.max(1)).clamp(1, 8 * self.chunk_rows);
+        Ok(chunks)
     }
+}
+
+/// Rows as JSON arrays, separated by commas.
+fn chunk(batch: &RecordBatch, types: &[Type], style: Style) -> Result<Vec<u8>> {
+    let rows = batch.num_rows();
+    let columns = types.iter().zip(batch.columns()).map(|(ty, array)| style.cells(ty, array));
+    let columns = columns.collect::<Result<Vec<_>, fmt::Error>>();
+    let columns = columns.map_err(|_| error!(GenericInternalError, "A result column does not have its type's form"))?;
+    let bytes: usize = columns.iter().map(|cells| cells.text.len() + rows).sum();
+    let mut chunk = Vec::with_capacity(bytes + 3 * rows + SHORT_CELL);
+    for row in 0..rows {
+        chunk.push(b'[');
+        for cells in &columns {
+            cells.append_to(&mut chunk, row);
+            chunk.push(b',');
+        }
+        chunk.pop_if(|last| *last == b',');
+        chunk.extend_from_slice(b"],");
+    }
+    chunk.pop();
+    Ok(chunk)
 }
 
 /// The text of each value in an array.
@@ -61,7 +88,8 @@ struct Cells {
 impl Cells {
     fn new(array: &dyn Array, mut write: impl FnMut(&mut String, usize) -> fmt::Result) -> Result<Self, fmt::Error> {
         let (rows, nulls) = (array.len(), array.nulls());
-        let (mut text, mut bounds) = (String::with_capacity(8 * rows), Vec::with_capacity(rows + 1));
+        let bytes = array.as_string_view_opt().map_or(0, StringViewArray::total_buffer_bytes_used);
+        let (mut text, mut bounds) = (String::with_capacity(bytes + 16 * rows), Vec::with_capacity(rows + 1));
         bounds.push(0);
         for row in 0..rows {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
@@ -86,6 +114,23 @@ impl Cells {
     fn get(&self, row: usize) -> &str {
         &self.text[self.bounds[row]..self.bounds[row + 1]]
     }
+
+    #[inline]
+    fn append_to(&self, out: &mut Vec<u8>, row: usize) {
+        let (rest, length) = (&self.text.as_bytes()[self.bounds[row]..], self.bounds[row + 1] - self.bounds[row]);
+        let end = out.len() + length;
+        match rest.first_chunk::<SHORT_CELL>() {
+            Some(block) if length <= SHORT_CELL => out.extend_from_slice(block),
+            _ => out.extend_from_slice(&rest[..length]),
+        }
+        out.truncate(end);
+    }
+}
+
+/// How many bytes JSON would have to escape. They are counted many at a time.
+fn special_bytes(text: &str) -> usize {
+    let is_special = |byte: &u8| u8::from((*byte < b' ') | (*byte == b'"') | (*byte == b'\\'));
+    text.as_bytes().chunks(128).map(|bytes| usize::from(bytes.iter().map(is_special).sum::<u8>())).sum()
 }
 
 #[derive(Clone, Copy)]
@@ -108,9 +153,7 @@ impl Style {
             Type::Double => {
                 Cells::of_values(array.as_primitive_opt::<Float64Type>(), |out, value| self.float(out, value))
             }
-            Type::Varchar(_) | Type::Json => {
-                Cells::of_values(array.as_string_view_opt(), |out, text| self.text(out, text))
-            }
+            Type::Varchar(_) | Type::Json => self.texts(array),
             Type::Char(length) => Cells::of_values(array.as_string_view_opt(), |out, text| {
                 let padding = (*length as usize).saturating_sub(text.chars().count());
                 self.text(out, &(text.to_owned() + &" ".repeat(padding)))
@@ -180,18 +223,29 @@ impl Style {
     }
 
     /// For text that needs no escapes.
+    #[inline]
     fn quoted(self, out: &mut String, write: impl FnOnce(&mut String) -> fmt::Result) -> fmt::Result {
-        let quote = if self.is_key { "" } else { "\"" };
-        out.push_str(quote);
+        if self.is_key {
+            return write(out);
+        }
+        out.push('"');
         write(out)?;
-        out.write_str(quote)
+        out.write_char('"')
+    }
+
+    /// Most columns need no escapes, which is far faster to find out for all values at once.
+    fn texts(self, array: &dyn Array) -> Result<Cells, fmt::Error> {
+        let texts = array.as_string_view_opt();
+        let plain = Cells::of_values(texts, |out, text| self.quoted(out, |out| out.write_str(text)))?;
+        let quotes = 2 * (array.len() - array.null_count());
+        if self.is_key || special_bytes(&plain.text) == quotes {
+            return Ok(plain);
+        }
+        Cells::of_values(texts, |out, text| self.text(out, text))
     }
 
     fn text(self, out: &mut String, text: &str) -> fmt::Result {
-        // Without an early exit, this is checked many bytes at a time.
-        let needs_escapes =
-            text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'));
-        if needs_escapes && !self.is_key {
+        if !self.is_key && special_bytes(text) > 0 {
             return out.write_str(&serde_json::to_string(text).map_err(|_| fmt::Error)?);
         }
         self.quoted(out, |out| out.write_str(text))

@@ -65,9 +65,14 @@ fn write_field(out: &mut impl Write, before: &str, number: i64, width: usize) ->
 
 pub fn write_decimal(out: &mut impl Write, unscaled: i128, scale: u8) -> fmt::Result {
     let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(unscaled.unsigned_abs());
+    let digits = match u64::try_from(unscaled.unsigned_abs()) {
+        Ok(short) => buffer.format(short),
+        Err(_) => buffer.format(unscaled.unsigned_abs()),
+    };
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
-    out.write_str(sign(unscaled))?;
+    if unscaled < 0 {
+        out.write_char('-')?;
+    }
     write_padded(out, whole, 1)?;
     if scale > 0 {
         out.write_char('.')?;

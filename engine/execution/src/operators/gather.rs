@@ -68,10 +68,7 @@ struct Part {
 impl Gather {
     /// Reads each of `inputs` on a thread of its own.
     pub(super) async fn read(&self, inputs: Vec<BatchStream>, task: &Task) -> Result<Gathered> {
-        let threads = inputs.into_iter().map(|input| {
-            let reading = crate::lanes::spawn(self.clone().read_part(input, task.clone()));
-            reading.map(|outcome| outcome.map_err(crate::errors::from_task)?)
-        });
+        let threads = inputs.into_iter().map(|input| crate::lanes::spawn(self.clone().read_part(input, task.clone())));
         let mut parts = future::try_join_all(threads).await?;
         if parts.iter().all(|part| part.splitter.is_none()) {
             let (batches, memory): (Vec<_>, _) = parts.into_iter().map(|part| (part.whole, part.memory)).unzip();
