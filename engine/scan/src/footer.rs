@@ -21,7 +21,7 @@ use parquet::schema::types::ColumnDescPtr;
 use crate::conversion::INT96_KEY;
 use crate::source::{Cause, Identity, Source};
 
-const CACHE_BYTES: u64 = 128 << 20;
+const CACHE_BYTES: u64 = 256 << 20;
 /// Most footers fit in this much of the file's end.
 const FOOTER_GUESS: u64 = 64 << 10;
 /// A remote file up to this size is fetched whole along with its footer.
@@ -29,7 +29,11 @@ const SMALL_FILE: u64 = 512 << 10;
 
 /// The flag in the key says whether the page index was read too.
 static CACHE: LazyLock<Cache<(Identity, bool), ArrowReaderMetadata>> = LazyLock::new(|| {
-    let weight = |_: &_, footer: &ArrowReaderMetadata| footer.metadata().memory_size().try_into().unwrap_or(u32::MAX);
+    let weight = |_: &_, footer: &ArrowReaderMetadata| {
+        // The reader keeps its own copy of the Arrow fields.
+        let bytes = footer.metadata().memory_size() + 2 * footer.schema().fields().size();
+        bytes.try_into().unwrap_or(u32::MAX)
+    };
     Cache::builder().time_to_idle(METADATA_IDLE_TIME).max_capacity(CACHE_BYTES).weigher(weight).build()
 });
 
